@@ -43,7 +43,7 @@ lock: $(PYTHON_READY) ## Refresh the pinned Python sets (ARGS=--upgrade moves th
 	$(COMPILE) $(ARGS) pyproject.toml --extra cdk --group dev -o requirements-dev.txt
 	echo 'google-cloud-spanner' | $(BIN)/uv pip compile --quiet --no-header --no-annotate $(ARGS) - \
 	  --python-version 3.14 --python-platform aarch64-manylinux_2_34 \
-	  -o infra/dagbell_cdk/spanner-requirements.txt
+	  -o infra/dagbell_cdk/bundling/spanner-requirements.txt
 	for wanted in dev/rig/environments/*.in; do \
 	  $(COMPILE) $(ARGS) $$wanted -o $${wanted%.in}.txt || exit 1; \
 	done

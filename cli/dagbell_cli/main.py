@@ -6,20 +6,21 @@ from typing import Annotated
 
 import typer
 
-from dagbell_cli import outbox
 from dagbell_cli.airflow.access import access
 from dagbell_cli.airflow.scan import scan
 from dagbell_cli.airflow.scrub import scrub
-from dagbell_cli.check import check
-from dagbell_cli.doctor import doctor
-from dagbell_cli.failures import with_plain_errors
-from dagbell_cli.init import init
-from dagbell_cli.output import say
-from dagbell_cli.publish import publish
+from dagbell_cli.common.failures import with_plain_errors
+from dagbell_cli.common.output import say
+from dagbell_cli.inspection.doctor import doctor
+from dagbell_cli.inspection.status import status
+from dagbell_cli.inspection.trace import trace
+from dagbell_cli.outbox.ddl import ddl
+from dagbell_cli.outbox.relay import relay
+from dagbell_cli.publishing.publish import publish
 from dagbell_cli.repair import approvals, dlq, rows
 from dagbell_cli.repair.audit import audit
-from dagbell_cli.status import status
-from dagbell_cli.trace import trace
+from dagbell_cli.setup.check import check
+from dagbell_cli.setup.init import init
 
 # A traceback's local variables could show a message or a secret.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -53,8 +54,8 @@ _add_group(
 _add_group(
     "outbox",
     "Set up, run and repair the Spanner outbox.",
-    ddl=outbox.ddl,
-    relay=outbox.relay,
+    ddl=ddl,
+    relay=relay,
     list=rows.list_,
     release=rows.release,
     delete=rows.delete,

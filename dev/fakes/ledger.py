@@ -3,8 +3,8 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 
-from dagbell.packing.ledger import Claim, Fate, Ledger
-from dagbell.runs import Run
+from dagbell.core.runs import Run
+from dagbell.trigger.delivery.ledger import Claim, Fate, Ledger
 
 
 class MemoryLedger(Ledger):
@@ -15,13 +15,13 @@ class MemoryLedger(Ledger):
         self._packs: dict[str, list[Run]] = {}
         self._fates: dict[str, Fate] = {}
 
-    def claims(self, parts: Sequence[str]) -> dict[str, Claim]:
-        return {part: self._claims[part] for part in parts if part in self._claims}
+    def claims(self, chunks: Sequence[str]) -> dict[str, Claim]:
+        return {chunk: self._claims[chunk] for chunk in chunks if chunk in self._claims}
 
     def claim(self, pack: str, holders: Mapping[str, str | None]) -> set[str]:
         with self._lock:
-            current = {part: claim.pack for part, claim in self.claims(list(holders)).items()}
-            won = {part for part, holder in holders.items() if current.get(part) == holder}
+            current = {chunk: claim.pack for chunk, claim in self.claims(list(holders)).items()}
+            won = {chunk for chunk, holder in holders.items() if current.get(chunk) == holder}
             self._claims |= dict.fromkeys(won, Claim(pack, int(self._clock())))
         return won
 

@@ -13,8 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from dagbell.batching import batches
-from dagbell.messages import MAX_BATCH_ENTRIES
+from dagbell.core.batching import batches
+from dagbell.sqs.messages import MAX_BATCH_ENTRIES
+from dagbell.sqs.queue import Queue
 from rig.aws import Aws
 from rig.deployment import Deployment
 from rig.lambda_runtime import Function, FunctionError
@@ -114,15 +115,9 @@ class Poller:
         return [record for record in batch if record["messageId"] not in failed]
 
     def _delete(self, records: list[Record]) -> None:
-        for some in batches(records, max_count=MAX_BATCH_ENTRIES):
-            answer = self._sqs.delete_message_batch(
-                QueueUrl=self._queue_url,
-                Entries=[
-                    {"Id": each["messageId"], "ReceiptHandle": each["receiptHandle"]}
-                    for each in some
-                ],
-            )
-            self.deleted.extend(entry["Id"] for entry in answer.get("Successful", []))
+        receipts = {each["messageId"]: each["receiptHandle"] for each in records}
+        kept = Queue(self._sqs, self._queue_url).delete(receipts)
+        self.deleted.extend(receipts.keys() - kept.keys())
 
 
 def payload_bytes(record: Record) -> int:

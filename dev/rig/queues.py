@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from dagbell.batching import batches
-from dagbell.dead_letters import REASON_ATTRIBUTE
-from dagbell.messages import FIRST_ID_ATTRIBUTE, MAX_BATCH_ENTRIES
+from dagbell.sqs.dead_letters import REASON_ATTRIBUTE
+from dagbell.sqs.messages import FIRST_ID_ATTRIBUTE, MAX_BATCH_ENTRIES, Outgoing
+from dagbell.sqs.queue import Queue as BatchCalls
 from rig.errors import RigError
 from rig.waiting import wait_until
 
@@ -56,13 +56,9 @@ class Queue:
         ]
 
     def send_all(self, bodies: Iterable[str]) -> None:
-        for batch in batches(bodies, max_count=MAX_BATCH_ENTRIES):
-            answer = self._client.send_message_batch(
-                QueueUrl=self.url,
-                Entries=[{"Id": str(i), "MessageBody": body} for i, body in enumerate(batch)],
-            )
-            if answer.get("Failed"):
-                raise RigError(f"{self.name} refused messages: {answer['Failed']}")
+        messages = dict(enumerate(map(Outgoing, bodies)))
+        if refused := BatchCalls(self._client, self.url).send(messages):
+            raise RigError(f"{self.name} refused messages: {refused}")
 
     def attributes(self) -> dict[str, str]:
         answer = self._client.get_queue_attributes(QueueUrl=self.url, AttributeNames=["All"])

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from dagbell.outbox.sql import DEFAULT_TABLE, statement
+from dagbell.contract.tables import DEFAULT_OUTBOX_TABLE
+from dagbell.outbox.sql import statement
 from rig.errors import Unavailable
 from rig.isolation import isolated_environment
 from rig.processes import Service, scratch_folder, wait_for_start
@@ -30,7 +31,7 @@ class Spanner:
         self._instance.create().result(30)
 
     def create_outbox(self, *more_ddl: str) -> Any:  # noqa: ANN401 (the client has few types)
-        schema = [each.strip() for each in statement("schema", DEFAULT_TABLE).split(";")]
+        schema = [each.strip() for each in statement("schema", DEFAULT_OUTBOX_TABLE).split(";")]
         database = self._instance.database(
             f"d{uuid.uuid4().hex[:12]}", ddl_statements=[*schema, *more_ddl]
         )

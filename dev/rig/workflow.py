@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from dagbell import Publisher
-from dagbell.names import WorkflowNames
+from dagbell.contract.names import WorkflowNames
 from rig.aws import Aws
 from rig.queues import Letter, Queue
 from rig.waiting import wait_until

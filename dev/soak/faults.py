@@ -13,9 +13,9 @@ import urllib3
 from botocore.exceptions import ConnectionClosedError
 from urllib3.exceptions import ProtocolError
 
-from dagbell.batching import batches
-from dagbell.packing.ledger import Ledger
-from dagbell.reasons import Defer, DeferError
+from dagbell.core.batching import batches
+from dagbell.core.reasons import Defer, DeferError
+from dagbell.trigger.delivery.ledger import Ledger
 from fakes.airflow import FakeAirflow
 from fakes.server import Request, Response
 
@@ -84,9 +84,9 @@ class FaultyLedger(Faulty):
         """In several steps, as on DynamoDB, so that a pack can be left half claimed."""
         claim_some = self.__getattr__("claim")
         return {
-            part
+            chunk
             for some in batches(holders.items(), max_count=_CLAIMS_PER_TRANSACTION)
-            for part in claim_some(pack, dict(some))
+            for chunk in claim_some(pack, dict(some))
         }
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import rig
-from dagbell.batching import batches
+from dagbell.core.batching import batches
 from rig.poller import Poller, poller_for
 from rig.processes import scratch_folder
 from soak.tally import Tally, tally

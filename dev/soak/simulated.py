@@ -12,10 +12,10 @@ from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
-from dagbell.packing.ledger import Ledger
-from dagbell.reading import ReadingRules
+from dagbell.contract.settings import TriggerSettings
+from dagbell.reading.rules import ReadingRules
+from dagbell.trigger.delivery.ledger import Ledger
 from dagbell.trigger.handler import Trigger
-from dagbell.trigger.settings import Settings
 from fakes.airflow import FakeAirflow
 from fakes.ledger import MemoryLedger
 from fakes.server import Request, Response
@@ -135,8 +135,8 @@ class _World:
         return Response(503) if self._is_down else None
 
 
-def _settings(*, pack: bool) -> Settings:
-    return Settings(
+def _settings(*, pack: bool) -> TriggerSettings:
+    return TriggerSettings(
         name="soak",
         workflow="orders",
         dag_id=_DAG_ID,

@@ -3,7 +3,7 @@
 The names listed here are the package's public interface. Its modules are not.
 """
 
-from dagbell.errors import ConfigError, DagbellError, PublishError
-from dagbell.publisher import Publisher
+from dagbell.core.errors import ConfigError, DagbellError, PublishError
+from dagbell.sqs.publisher import Publisher
 
 __all__ = ["ConfigError", "DagbellError", "PublishError", "Publisher"]

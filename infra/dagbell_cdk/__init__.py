@@ -2,7 +2,7 @@
 
 try:
     from dagbell_cdk.gateway import Gateway
-    from dagbell_cdk.workflow import Workflow
+    from dagbell_cdk.workflow.construct import Workflow
 except ModuleNotFoundError as error:
     if error.name not in {"aws_cdk", "constructs"}:
         raise

@@ -6,7 +6,7 @@ from pathlib import Path
 from aws_cdk import App
 
 from dagbell.config import DEFAULT_PATH, load_config
-from dagbell.errors import ConfigError
+from dagbell.core.errors import ConfigError
 from dagbell_cdk.stack import DagbellStack
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from aws_cdk import Acknowledgment, Duration, RemovalPolicy, Validations
+from aws_cdk import Duration, RemovalPolicy, Stack
 from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
@@ -15,15 +15,19 @@ from constructs import Construct
 
 from dagbell.config import Config, OperatorsConfig, parse_tables
 from dagbell.config.values import is_deferred
-from dagbell.errors import ConfigError
-from dagbell.gateway import settings as gateway
-from dagbell.gateway import store
-from dagbell.gateway.sweeps import TIMEOUT_SECONDS
-from dagbell.names import gateway_name
-from dagbell_cdk.access import READING, allow, key_use, principals
-from dagbell_cdk.functions import add_function
-from dagbell_cdk.queues import KEEP
-from dagbell_cdk.workflow import Parts, Workflow, parts_of
+from dagbell.contract.names import gateway_name
+from dagbell.contract.repairs import GATEWAY_TIMEOUT_SECONDS
+from dagbell.contract.settings import (
+    SETTINGS_FILE,
+    SETTINGS_VARIABLE,
+    GatewaySettings,
+    GatewayWorkflow,
+)
+from dagbell.core.errors import ConfigError
+from dagbell_cdk.common.access import READING, allow, key_use, principals
+from dagbell_cdk.common.functions import add_function
+from dagbell_cdk.common.storage import KEEP, add_table
+from dagbell_cdk.workflow.construct import Workflow, WorkflowInternals, internals_of
 
 
 class Gateway(Construct):
@@ -47,58 +51,50 @@ class Gateway(Construct):
         topic: sns.ITopic | None = None,
     ) -> None:
         super().__init__(scope, construct_id)
-        parts = [parts_of(each) for each in workflows]
-        settings = _settings(parts, parse_tables(operators=operators, spanner=spanner))
+        internals = [internals_of(each) for each in workflows]
+        tables = parse_tables(operators=operators, spanner=spanner)
         # It holds users' data, so its construct ID must never change.
         self.audit_trail = logs.LogGroup(
             self, "AuditTrail", retention=logs.RetentionDays.INFINITE, removal_policy=KEEP
         )
-        table = self._add_store()
+        table = add_table(
+            self,
+            "Store",
+            removal_policy=RemovalPolicy.DESTROY,
+            why_no_backup="A restored approval could be used twice.",
+        )
+        resources = {
+            "store_table": table.table_name,
+            "trail_log_group": self.audit_trail.log_group_name,
+            **({"topic_arn": topic.topic_arn} if topic else {}),
+        }
+        settings = _settings(internals, tables, resources)
+        in_file = {key: value for key, value in asdict(settings).items() if key not in resources}
         trail_actions = ["logs:CreateLogStream", "logs:PutLogEvents", "logs:FilterLogEvents"]
         self.function, role = add_function(
             self,
             "Function",
             statements=[
-                *_queue_statements(parts),
+                *_queue_statements(internals),
                 allow(trail_actions, [self.audit_trail.log_group_arn]),
                 *([allow(["sns:Publish"], [topic.topic_arn])] if topic else []),
             ],
-            files={gateway.SETTINGS_FILE: json.dumps(asdict(settings), indent=1)},
+            files={SETTINGS_FILE: json.dumps(in_file, indent=1)},
             uses_spanner=settings.outbox is not None,
             function_name=gateway_name(settings.name),
             description="Lets operators look at and repair dead letters",
             handler="dagbell.gateway.handler.handler",
-            timeout=Duration.seconds(TIMEOUT_SECONDS),
-            environment={
-                gateway.STORE_VARIABLE: table.table_name,
-                gateway.TRAIL_VARIABLE: self.audit_trail.log_group_name,
-                **({gateway.TOPIC_VARIABLE: topic.topic_arn} if topic else {}),
-            },
+            timeout=Duration.seconds(GATEWAY_TIMEOUT_SECONDS),
+            environment={SETTINGS_VARIABLE: Stack.of(self).to_json_string(resources)},
         )
         _reserve_store(table, role)
-        for each in parts:
+        for each in internals:
             for guard in each.dead_letter_guards:
                 guard.admit_reader(role.role_arn)
         if settings.enforced:
             self._add_url(settings)
 
-    def _add_store(self) -> dynamodb.Table:
-        table = dynamodb.Table(
-            self,
-            "Store",
-            partition_key=dynamodb.Attribute(name=store.KEY, type=dynamodb.AttributeType.STRING),
-            billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,
-            time_to_live_attribute=store.EXPIRY,
-            removal_policy=RemovalPolicy.DESTROY,
-        )
-        Validations.of(table).acknowledge(
-            Acknowledgment(
-                id="AwsSolutions-DDB3", reason="A restored approval could be used twice."
-            )
-        )
-        return table
-
-    def _add_url(self, settings: gateway.Settings) -> None:
+    def _add_url(self, settings: GatewaySettings) -> None:
         arn = self.function.function_arn
         roles = {
             role
@@ -159,42 +155,45 @@ def _reserve_store(table: dynamodb.Table, role: iam.Role) -> None:
     )
 
 
-def _settings(parts: Sequence[Parts], tables: Config) -> gateway.Settings:
+def _settings(
+    internals: Sequence[WorkflowInternals], tables: Config, resources: Mapping[str, str]
+) -> GatewaySettings:
     operators = tables.operators
-    names = {each.names.name for each in parts}
+    names = {each.names.name for each in internals}
     if len(names) != 1:
         raise ConfigError("workflows: a gateway needs at least one, and all of the same name.")
     shared = operators or OperatorsConfig()
     workflows = {}
-    for each in parts:
+    for each in internals:
         roles = [*shared.roles, *each.config.operators]
         if any(map(is_deferred, [*roles, *shared.approvers])):
             raise ConfigError("operators: give each role's ARN as plain text, not as a token.")
-        workflows[each.names.workflow] = gateway.WorkflowSettings(
+        workflows[each.names.workflow] = GatewayWorkflow(
             queue=each.names.queue,
-            dead_letter_queues=[each.names.dead_letter_queue]
-            + ([each.names.source_dead_letter_queue] if each.queues.source_dead_letters else []),
+            dead_letter_queues=each.names.dead_letter_queues,
             rules=each.config.reading_rules,
             operators=roles,
             approvers=shared.approvers or roles,
         )
     if operators is not None and not any(each.operators for each in workflows.values()):
         raise ConfigError("operators.roles: is missing. Name at least one role.")
-    return gateway.Settings(
+    return GatewaySettings(
         name=names.pop(),
-        enforced=operators is not None or any(each.config.operators for each in parts),
+        enforced=operators is not None or any(each.config.operators for each in internals),
         approval_above=shared.approval_above,
         workflows=workflows,
         outbox=tables.spanner.location_for("Gateway") if tables.spanner else None,
+        **resources,
     )
 
 
-def _queue_statements(parts: Sequence[Parts]) -> list[iam.PolicyStatement]:
-    dead_letters = [queue.queue_arn for each in parts for queue in each.queues.all_dead_letters]
+def _queue_statements(internals: Sequence[WorkflowInternals]) -> list[iam.PolicyStatement]:
+    dead_letters = [queue.queue_arn for each in internals for queue in each.queues.all_dead_letters]
     return [
         allow([*READING, "sqs:GetQueueAttributes", "sqs:GetQueueUrl"], dead_letters),
         allow(
-            ["sqs:SendMessage", "sqs:GetQueueUrl"], [each.queues.main.queue_arn for each in parts]
+            ["sqs:SendMessage", "sqs:GetQueueUrl"],
+            [each.queues.main.queue_arn for each in internals],
         ),
-        *key_use(*(each.queues.main for each in parts)),
+        *key_use(*(each.queues.main for each in internals)),
     ]

@@ -12,21 +12,21 @@ from aws_cdk import aws_sns as sns
 from constructs import Construct
 
 from dagbell.config import Config
-from dagbell.metrics import NAMESPACE, OutboxMetric, stack_dimensions
-from dagbell.names import outbox_alarm_prefix, relay_name
-from dagbell.outbox.settings import SETTINGS_FILE
-from dagbell_cdk.access import allow, key_use
-from dagbell_cdk.alarms import add_alarm
-from dagbell_cdk.dashboards import Section, graph
-from dagbell_cdk.functions import add_function
-from dagbell_cdk.signals import PERIOD
-from dagbell_cdk.workflow import Parts
+from dagbell.contract.metrics import NAMESPACE, OutboxMetric, stack_dimensions
+from dagbell.contract.names import log_group_of, outbox_alarm_prefix, relay_name
+from dagbell.contract.settings import SETTINGS_FILE
+from dagbell_cdk.common.access import allow, key_use
+from dagbell_cdk.common.functions import add_function
+from dagbell_cdk.monitoring.alarms import add_alarm
+from dagbell_cdk.monitoring.dashboards import Section, graph
+from dagbell_cdk.monitoring.signals import PERIOD
+from dagbell_cdk.workflow.construct import WorkflowInternals
 
 _TOO_OLD_MINUTES = 15
 
 
 def add_relay(
-    stack: Stack, config: Config, workflows: Sequence[Parts], topic: sns.ITopic
+    stack: Stack, config: Config, workflows: Sequence[WorkflowInternals], topic: sns.ITopic
 ) -> Section:
     scope = Construct(stack, "Relay")
     queues = [each.queues.main for each in workflows]
@@ -67,7 +67,7 @@ def _monitor(scope: Construct, name: str, topic: sns.ITopic) -> Section:
 
     dead, oldest = metric(OutboxMetric.DEAD, "dead"), metric(OutboxMetric.OLDEST, "oldest")
     heartbeats = metric(OutboxMetric.BACKLOG, "heartbeats", "SampleCount")
-    log_group = f"/aws/lambda/{relay_name(name)}"
+    log_group = log_group_of(relay_name(name))
     advice = {
         "dead-rows": "Rows in the outbox cannot be sent. Read their reasons with `dagbell outbox "
         "list`, fix the cause, then run `dagbell outbox release`.",

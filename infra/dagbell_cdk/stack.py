@@ -7,11 +7,11 @@ from aws_cdk import aws_sns_subscriptions as subscriptions
 from constructs import Construct
 
 from dagbell.config import Config
-from dagbell.errors import ConfigError
-from dagbell_cdk.dashboards import add_overview
+from dagbell.core.errors import ConfigError
 from dagbell_cdk.gateway import Gateway
+from dagbell_cdk.monitoring.dashboards import add_overview
 from dagbell_cdk.relay import add_relay
-from dagbell_cdk.workflow import Workflow, parts_of
+from dagbell_cdk.workflow.construct import Workflow, internals_of
 
 _MAX_RESOURCES = 500
 
@@ -54,9 +54,9 @@ class DagbellStack(Stack):
             spanner=spanner,
             topic=alarm_topic,
         )
-        parts = [parts_of(each) for each in workflows]
-        sections = [add_relay(self, config, parts, alarm_topic)] if config.spanner else []
-        monitored = [each.monitored for each in parts]
+        internals = [internals_of(each) for each in workflows]
+        sections = [add_relay(self, config, internals, alarm_topic)] if config.spanner else []
+        monitored = [each.monitored for each in internals]
         CfnOutput(self, "DashboardUrl", value=add_overview(self, config.name, monitored, sections))
         self._check_size()
 

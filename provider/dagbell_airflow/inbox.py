@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from dagbell.batching import batches
-from dagbell.dead_letters import dead_letter
-from dagbell.errors import AWS_ERRORS, ConfigError, DagbellError, error_code
-from dagbell.messages import MAX_BATCH_ENTRIES, Message
-from dagbell.reading import ReadingRules, read_body
-from dagbell.reasons import Reject
-from dagbell.runs import Event
+from dagbell.core.errors import AWS_ERRORS, ConfigError, DagbellError, error_code
+from dagbell.core.reasons import Reject
+from dagbell.core.runs import Event
+from dagbell.reading.bodies import read_body
+from dagbell.reading.rules import ReadingRules
+from dagbell.sqs.dead_letters import dead_letter
+from dagbell.sqs.messages import MAX_BATCH_ENTRIES, Message
+from dagbell.sqs.queue import Queue
 
 if TYPE_CHECKING:
     from mypy_boto3_sqs import SQSClient
@@ -42,13 +43,12 @@ class Inbox:
     def __init__(
         self, sqs: "SQSClient", queue_url: str, rules: ReadingRules, max_messages: int
     ) -> None:
-        self._sqs = sqs
-        self._url = queue_url
+        self._queue = Queue(sqs, queue_url)
         self._rules = rules
         self._max_messages = max_messages
         self._max_receives = -(-max_messages // MAX_BATCH_ENTRIES) + _SPARE_RECEIVES
         with _quietly():
-            self._dead_letter_url = self._check_queue()
+            self._dead_letters = Queue(sqs, self._check_queue())
 
     def take(self) -> list[Held]:
         """Messages with IDs, which stay in the queue. Those without any are settled at once."""
@@ -70,30 +70,15 @@ class Inbox:
                 for each in held
                 if not each.rejection or self._dead_letter(each.message, each.rejection)
             ]
-            deleted = 0
-            for some in batches(done, max_count=MAX_BATCH_ENTRIES):
-                response = self._sqs.delete_message_batch(
-                    QueueUrl=self._url,
-                    Entries=[
-                        {"Id": str(n), "ReceiptHandle": each.message.receipt}
-                        for n, each in enumerate(some)
-                    ],
-                )
-                deleted += len(response.get("Successful", []))
+            receipts = dict(enumerate(each.message.receipt for each in done))
+            deleted = len(done) - len(self._queue.delete(receipts))
         if deleted < len(held):
             _log.warning(
                 "%d messages could not be settled, and will come again.", len(held) - deleted
             )
 
     def _receive(self, count: int) -> list[Held]:
-        response = self._sqs.receive_message(
-            QueueUrl=self._url,
-            MaxNumberOfMessages=count,
-            WaitTimeSeconds=1,
-            MessageAttributeNames=["All"],
-            MessageSystemAttributeNames=["All"],
-        )
-        return [self._read(Message.from_sqs(each)) for each in response.get("Messages", [])]
+        return [self._read(message) for message in self._queue.receive(count)]
 
     def _read(self, message: Message) -> Held:
         readings = read_body(message.body, message.first_id, self._rules)
@@ -101,20 +86,18 @@ class Inbox:
         return Held(message, [each.event for each in readings if not each.skip], rejection)
 
     def _dead_letter(self, message: Message, reason: Reject) -> bool:
-        entry = dead_letter(message, reason).to_sqs("0", fifo=self._url.endswith(".fifo"))
+        letter = dead_letter(message, reason, fifo=self._queue.is_fifo)
         _log.warning("Message %s goes to the dead-letter queue: %s", message.id, reason)
         try:
-            response = self._sqs.send_message_batch(QueueUrl=self._dead_letter_url, Entries=[entry])
+            return not self._dead_letters.send({message.id: letter})
         except AWS_ERRORS as error:
             _log.warning("The dead-letter queue refused it: %s", error_code(error))
             return False
-        return bool(response.get("Successful"))
 
     def _check_queue(self) -> str:
         """Returns the URL of its dead-letter queue."""
-        attributes = self._sqs.get_queue_attributes(QueueUrl=self._url, AttributeNames=["All"])[
-            "Attributes"
-        ]
+        sqs, url = self._queue.client, self._queue.url
+        attributes = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["All"])["Attributes"]
         needed = _SECONDS_TO_SUCCEED + _SECONDS_PER_RECEIVE * self._max_receives
         if int(attributes["VisibilityTimeout"]) < needed:
             raise ConfigError(
@@ -125,18 +108,15 @@ class Inbox:
         if "RedrivePolicy" not in attributes:
             raise ConfigError("The queue has no dead-letter queue for bad messages. Give it one.")
         name = json.loads(attributes["RedrivePolicy"])["deadLetterTargetArn"].rpartition(":")[2]
-        return f"{self._url.rpartition('/')[0]}/{name}"
+        return f"{url.rpartition('/')[0]}/{name}"
 
 
 def has_messages(sqs: "SQSClient", queue_url: str) -> bool:
     """Looks without receiving, so whoever asks can die at any moment. In doubt, it says yes."""
     try:
-        found = sqs.get_queue_attributes(
-            QueueUrl=queue_url, AttributeNames=["ApproximateNumberOfMessages"]
-        )
+        return Queue(sqs, queue_url).depth().ready > 0
     except AWS_ERRORS:
         return True
-    return int(found["Attributes"]["ApproximateNumberOfMessages"]) > 0
 
 
 @contextmanager

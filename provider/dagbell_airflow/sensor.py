@@ -10,8 +10,8 @@ from typing import Any
 
 from airflow.providers.amazon.aws.hooks.sqs import SqsHook
 
-from dagbell.errors import ConfigError
-from dagbell.reading import ReadingRules
+from dagbell.core.errors import ConfigError
+from dagbell.reading.rules import ReadingRules
 from dagbell_airflow.compat import (
     AirflowSensorTimeout,
     AirflowSkipException,

@@ -12,9 +12,9 @@ from dagbell.airflow.auth import SignIn, password_session, token_session
 from dagbell.airflow.client import Airflow
 from dagbell.airflow.mwaa import mwaa_session
 from dagbell.airflow.transport import Transport
-from dagbell.deadline import Deadline
-from dagbell.reasons import Defer, DeferError, Reject, RejectError
-from dagbell.runs import Event, runs_for
+from dagbell.core.deadline import Deadline
+from dagbell.core.reasons import Defer, DeferError, Reject, RejectError
+from dagbell.core.runs import Event, runs_for
 from dagbell.trigger.doctor import examine
 from fakes.airflow import running_fake_airflow
 from fakes.mwaa import ENVIRONMENT, boto_variables, running_fake_mwaa

@@ -5,7 +5,7 @@ import json
 import pytest
 from botocore.exceptions import ClientError
 
-from dagbell.dead_letters import FOLDED_ATTRIBUTE
+from dagbell.sqs.dead_letters import FOLDED_ATTRIBUTE
 
 TEN_ATTRIBUTES = {
     **{f"text{n}": {"DataType": "String", "StringValue": f"línea\n{n}"} for n in range(8)},

@@ -14,14 +14,14 @@ from google.cloud.spanner_v1.transaction import Transaction
 
 import rig
 from dagbell import Publisher
-from dagbell.errors import SpannerError
-from dagbell.metrics import OutboxMetric
+from dagbell.contract.metrics import OutboxMetric
+from dagbell.contract.settings import RelaySettings, Route
+from dagbell.core.errors import SpannerError
 from dagbell.outbox import enqueue, handler
 from dagbell.outbox.leases import Settlement
 from dagbell.outbox.relay import Relay, idle_pause
-from dagbell.outbox.settings import Route, Settings
 from dagbell.outbox.sql import SHARDS, statement
-from dagbell.reading import ReadingRules
+from dagbell.reading.rules import ReadingRules
 from tests.support.outbox import Outbox, claim_all
 
 ROUTES = {
@@ -217,13 +217,12 @@ def test_sequential_event_ids_fall_evenly_on_the_shards(outbox):
 
 
 def test_the_function_works_off_reports_and_logs_no_payload(
-    outbox, sqs, tmp_path, monkeypatch, capfd, caplog
+    outbox, sqs, monkeypatch, capfd, caplog
 ):
     outbox.insert("a", "b")
     outbox.insert("ann@example.com", workflow="Ann", payload={"email": "ann@example.com"})
-    settings = Settings(name="acme", location=outbox.location, lease_seconds=60, routes=ROUTES)
-    (tmp_path / "relay.json").write_text(json.dumps(asdict(settings)))
-    monkeypatch.chdir(tmp_path)
+    settings = RelaySettings(name="acme", location=outbox.location, lease_seconds=60, routes=ROUTES)
+    monkeypatch.setenv("DAGBELL_SETTINGS", json.dumps(asdict(settings)))
 
     result = handler.handler({}, SimpleNamespace(get_remaining_time_in_millis=lambda: 120_000))
 

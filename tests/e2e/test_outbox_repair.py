@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dagbell.gateway.outbox_target import row_id
+from dagbell.contract.repairs import row_id
 from tests.support.gateway import APPROVER, OPERATOR, Desk, Refusal
 from tests.support.outbox import claim_all
 

@@ -8,7 +8,7 @@ from aws_cdk import App, CliCredentialsStackSynthesizer, DefaultStackSynthesizer
 from aws_cdk.assertions import Template
 
 from dagbell import ConfigError
-from dagbell.secret import read_secret, secret_resources
+from dagbell.airflow.secret import read_secret, secret_resources
 from dagbell_cdk import Workflow
 from tests.support.policies import ALLOWED, DENIED, EVERYTHING, NOT_GRANTED
 from tests.support.templates import ACCOUNT, DEPLOYMENT_ROLE, REGION

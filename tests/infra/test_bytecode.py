@@ -1,4 +1,4 @@
-from dagbell_cdk.bundle import add_bytecode
+from dagbell_cdk.bundling.bundle import add_bytecode
 
 UNCHECKED_HASH = b"\x01\x00\x00\x00"
 

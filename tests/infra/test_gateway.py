@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from dagbell.gateway.settings import Settings
+from dagbell.contract.settings import GatewaySettings, load_settings
 from tests.support.policies import ALLOWED, DENIED, EVERYTHING, NOT_GRANTED
 from tests.support.templates import ACCOUNT, DEPLOYMENT_ROLE, REGION
 
@@ -90,12 +90,12 @@ def test_the_gateway_can_add_to_its_trail_but_not_erase_it(template, policies):
 
 
 def test_the_gateway_reads_back_who_operates_what(template):
-    key = template.properties("GatewayFunction")["Code"]["S3Key"]
+    function = template.properties("GatewayFunction")
+    bundle = template.path.with_name(f"asset.{Path(function['Code']['S3Key']).stem}")
 
-    settings = Settings.from_file(
-        template.path.with_name(f"asset.{Path(key).stem}") / "gateway.json"
-    )
+    settings = load_settings(GatewaySettings, function["Environment"]["Variables"], bundle)
 
+    assert settings.store_table == template.logical_id("GatewayStore")
     assert (settings.enforced, settings.approval_above) == (True, 100)
     assert settings.workflows["orders"].operators == [f"{ROLES}OnCall"]
     assert settings.workflows["invoices"].operators == [f"{ROLES}OnCall", f"{ROLES}Billing"]

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from dagbell.metrics import NAMESPACE, Metric
+from dagbell.contract.metrics import NAMESPACE, Metric
 
 
 @pytest.fixture

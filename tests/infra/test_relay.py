@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from dagbell.metrics import OutboxMetric
-from dagbell.outbox.settings import Settings
+from dagbell.contract.metrics import OutboxMetric
+from dagbell.contract.settings import RelaySettings, load_settings
 from tests.support.policies import ALLOWED, Policies
 from tests.support.templates import MINIMAL, assert_cfn_lint_passes, synthesise, with_nag
 
@@ -60,7 +60,7 @@ def test_only_the_bundles_that_talk_to_spanner_carry_its_client_for_lambdas_plat
 
 
 def test_the_relay_reads_back_its_settings(template):
-    settings = Settings.from_file(bundle(template, "RelayFunction") / "relay.json")
+    settings = load_settings(RelaySettings, {}, bundle(template, "RelayFunction"))
 
     assert settings.location.database_role == "DagbellOutboxRelay"
     assert settings.routes["orders"].queue == "acme-orders"

@@ -8,7 +8,7 @@ from aws_cdk import App, Stack
 from aws_cdk import aws_sqs as sqs
 
 from dagbell.config.checks import MAX_WORKFLOWS
-from dagbell.trigger.settings import Settings
+from dagbell.contract.settings import TriggerSettings, load_settings
 from tests.support.templates import MINIMAL, Template, assert_cfn_lint_passes, synthesise, with_nag
 
 FOURTEEN_DAYS = 14 * 24 * 3600
@@ -57,7 +57,7 @@ def test_only_a_packing_standard_queue_gathers_large_batches(template, workflow,
 def test_the_function_reads_back_what_the_file_said(template):
     environment = template.properties("WorkflowsinvoicesTrigger")["Environment"]["Variables"]
 
-    settings = Settings.from_environment(environment)
+    settings = load_settings(TriggerSettings, environment)
 
     assert (settings.auth, settings.secret, settings.retry_hours) == ("token", "acme/invoices", 1.5)
     assert settings.rules.id_pattern == r'\d{16}|"quoted"'

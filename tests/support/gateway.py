@@ -6,10 +6,10 @@ from dataclasses import replace
 import boto3
 import pytest
 
+from dagbell.contract.settings import GatewaySettings, GatewayWorkflow
 from dagbell.gateway.handler import respond, wire
-from dagbell.gateway.settings import Settings, WorkflowSettings
 from dagbell.gateway.targets import Item
-from dagbell.reading import ReadingRules
+from dagbell.reading.rules import ReadingRules
 from tests.support.harness import Clock, create_ledger_table
 
 
@@ -52,7 +52,7 @@ class Desk:
             lambda params, **_: self.notices.append(params["Message"]),
         )
 
-        orders = WorkflowSettings(
+        orders = GatewayWorkflow(
             queue=self.queue,
             dead_letter_queues=[self.dlq],
             rules=ReadingRules(),
@@ -63,22 +63,20 @@ class Desk:
             "orders": orders,
             "billing": replace(orders, operators=[role("Billing")], approvers=[role("Billing")]),
         }
-        self._settings = Settings(
+        self._settings = GatewaySettings(
             name="acme",
             enforced=enforced,
             approval_above=approval_above,
             workflows=workflows,
             outbox=outbox,
+            store_table=create_ledger_table(),  # It has the same key.
+            trail_log_group="trail",
+            topic_arn=sns.create_topic(Name="alarms")["TopicArn"],
         )
-        self._environment = {
-            "DAGBELL_STORE": create_ledger_table(),  # It has the same key.
-            "DAGBELL_TRAIL": "trail",
-            "DAGBELL_TOPIC": sns.create_topic(Name="alarms")["TopicArn"],
-        }
         self.restart()
 
     def restart(self):
-        self.services = wire(self._settings, self._environment, self.clock)
+        self.services = wire(self._settings, self.clock)
 
     def invoke(self, event):
         return respond(self.services, event)

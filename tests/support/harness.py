@@ -11,9 +11,9 @@ from types import SimpleNamespace
 
 import boto3
 
-from dagbell.reading import ReadingRules
+from dagbell.contract.settings import TriggerSettings
+from dagbell.reading.rules import ReadingRules
 from dagbell.trigger.handler import Trigger
-from dagbell.trigger.settings import Settings
 
 SECRET = "acme/airflow"
 
@@ -64,7 +64,7 @@ class Harness:
             "retry_hours": 96,
             "rules": ReadingRules(),
         }
-        self.settings = Settings(**defaults | settings)
+        self.settings = TriggerSettings(**defaults | settings)
         self.function = self.another_function()
 
     def another_function(self):

@@ -3,9 +3,9 @@
 import json
 from collections import Counter
 
+from dagbell.contract.settings import OutboxLocation
 from dagbell.outbox.database import Database, bound
 from dagbell.outbox.leases import Leases
-from dagbell.outbox.settings import Location
 
 _INSERT = """INSERT INTO DagbellOutbox (EventId, Workflow, Payload)
 SELECT e, @workflow, PARSE_JSON(REPLACE(@payload, '$ID', e)) FROM UNNEST(@event_ids) AS e"""
@@ -14,7 +14,7 @@ SELECT e, @workflow, PARSE_JSON(REPLACE(@payload, '$ID', e)) FROM UNNEST(@event_
 class Outbox:
     def __init__(self, database):
         self.database = database
-        self.location = Location(database=database.name, table="DagbellOutbox")
+        self.location = OutboxLocation(database=database.name, table="DagbellOutbox")
 
     def leases(self, seconds=60):
         return Leases(Database(self.location, federated=False), seconds)

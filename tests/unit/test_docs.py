@@ -10,8 +10,8 @@ from typer.main import get_command
 
 from dagbell.config import parse_config
 from dagbell.config.schema import Table
-from dagbell.metrics import Metric, OutboxMetric
-from dagbell.reasons import Reason
+from dagbell.contract.metrics import Metric, OutboxMetric
+from dagbell.core.reasons import Reason
 from dagbell_cli.main import app
 
 ROOT = Path(__file__).parents[2]

@@ -3,7 +3,7 @@
 import boto3
 import pytest
 
-from dagbell.runs import Event, runs_for
+from dagbell.core.runs import Event, runs_for
 from tests.support import events as e
 
 

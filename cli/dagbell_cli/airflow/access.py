@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from dagbell.errors import ConfigError, DagbellError
+from dagbell.core.errors import ConfigError, DagbellError
 from dagbell_cli.airflow.api import Api, Json, Mwaa, UnavailableError, Url, Username
-from dagbell_cli.options import AsJson
-from dagbell_cli.output import say, show_json, show_table, warn
+from dagbell_cli.common.options import AsJson
+from dagbell_cli.common.output import say, show_json, show_table, warn
 
 _RESOURCES = {
     "XComs": "XCom",

@@ -17,11 +17,11 @@ from dagbell.airflow.auth import SignIn, password_session, token_session
 from dagbell.airflow.mwaa import mwaa_session
 from dagbell.airflow.transport import Reply, Transport
 from dagbell.config import values
-from dagbell.deadline import Deadline
-from dagbell.errors import ConfigError, DagbellError
-from dagbell.reasons import Defer, DeferError
-from dagbell_cli.deployment import Deployment
-from dagbell_cli.output import progress_bar
+from dagbell.core.deadline import Deadline
+from dagbell.core.errors import ConfigError, DagbellError
+from dagbell.core.reasons import Defer, DeferError
+from dagbell_cli.common.deployment import Deployment
+from dagbell_cli.common.output import progress_bar
 
 Json = dict[str, Any]
 Url = Annotated[str | None, typer.Option(envvar="DAGBELL_AIRFLOW_URL", help="Airflow's base URL.")]

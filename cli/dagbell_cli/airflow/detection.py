@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from stdnum import luhn
 
-from dagbell.personal_data import personal_data_kinds
+from dagbell.reading.screen import personal_data_kinds
 
 _MAX_DEPTH = 30
 # Every issuer and length. No timestamp of our century starts like this.

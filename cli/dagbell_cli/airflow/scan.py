@@ -11,9 +11,9 @@ from dagbell_cli.airflow import xcoms
 from dagbell_cli.airflow.api import Api, Json, Mwaa, UnavailableError, Url, Username, path_of
 from dagbell_cli.airflow.detection import kinds_in
 from dagbell_cli.airflow.poking import poking_sensors
-from dagbell_cli.failures import FAILURE
-from dagbell_cli.options import AsJson
-from dagbell_cli.output import say, show_json, show_table, warn
+from dagbell_cli.common.failures import FAILURE
+from dagbell_cli.common.options import AsJson
+from dagbell_cli.common.output import say, show_json, show_table, warn
 
 Stored = Iterator[tuple[str | None, object]]  # Each value, with its DAG.
 

@@ -10,13 +10,12 @@ from typing import Annotated
 
 import typer
 
-from dagbell.errors import DagbellError
+from dagbell.core.errors import DagbellError
 from dagbell_cli.airflow import xcoms
 from dagbell_cli.airflow.api import Api, Json, Mwaa, UnavailableError, Url, Username, path_of
-from dagbell_cli.failures import FAILURE
-from dagbell_cli.options import AsJson, DryRun, Yes, seconds_in
-from dagbell_cli.output import say, show_json, show_table, with_progress
-from dagbell_cli.repair.views import confirm
+from dagbell_cli.common.failures import FAILURE
+from dagbell_cli.common.options import AsJson, DryRun, Yes, seconds_in
+from dagbell_cli.common.output import confirm, say, show_json, show_table, with_progress
 
 _UNREAD = "they could not be read"
 _BEYOND_REACH = (

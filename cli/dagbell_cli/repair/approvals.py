@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from dagbell.errors import DagbellError
-from dagbell_cli.deployment import Deployment
-from dagbell_cli.options import AsJson, ConfigPath, DryRun, Name, Yes
-from dagbell_cli.output import say, show_json, show_table
+from dagbell.core.errors import DagbellError
+from dagbell_cli.common.deployment import Deployment
+from dagbell_cli.common.options import AsJson, ConfigPath, DryRun, Name, Yes
+from dagbell_cli.common.output import confirm, say, show_json, show_table
 from dagbell_cli.repair import views
 from dagbell_cli.repair.client import Gateway, Json
 
@@ -54,7 +54,7 @@ def approve(
     gateway = Gateway(Deployment.chosen(config, name))
     plan = _shown(gateway, plan_id, as_json=as_json)
     if not dry_run:
-        views.confirm("Approve it?", yes=yes)
+        confirm("Approve it?", yes=yes)
         plan = gateway.call("approve", plan=plan_id, fingerprint=plan["fingerprint"], why=why)
     _conclude(plan, as_json=as_json)
 

@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
-from dagbell.errors import ConfigError
-from dagbell_cli.deployment import Deployment
-from dagbell_cli.options import AsJson, ConfigPath, Name, seconds_in
-from dagbell_cli.output import harmless, show_json, show_table
+from dagbell.core.errors import ConfigError
+from dagbell_cli.common.deployment import Deployment
+from dagbell_cli.common.options import AsJson, ConfigPath, Name, seconds_in
+from dagbell_cli.common.output import harmless, show_json, show_table
 from dagbell_cli.repair.client import Gateway, Json
 
 _COLUMNS = (

@@ -13,17 +13,17 @@ from botocore.exceptions import NoCredentialsError
 from botocore.httpsession import URLLib3Session
 from botocore.utils import get_environ_proxies
 
-from dagbell.errors import ConfigError, DagbellError
-from dagbell.gateway.refusals import BadRequestError, BusyError
-from dagbell.gateway.sweeps import TIMEOUT_SECONDS
-from dagbell.names import gateway_name
-from dagbell_cli.deployment import Deployment
-from dagbell_cli.output import progress_bar, say
+from dagbell.contract.names import gateway_name
+from dagbell.contract.refusals import BadRequestError, BusyError
+from dagbell.contract.repairs import GATEWAY_TIMEOUT_SECONDS
+from dagbell.core.errors import ConfigError, DagbellError
+from dagbell_cli.common.deployment import Deployment
+from dagbell_cli.common.output import progress_bar, say
 
 Json = dict[str, Any]
 
 # Long enough for an interrupted command's hold on the queue to lapse.
-_PATIENCE_SECONDS = TIMEOUT_SECONDS + 10
+_PATIENCE_SECONDS = GATEWAY_TIMEOUT_SECONDS + 10
 _SECONDS_BETWEEN_TRIES = 3
 
 

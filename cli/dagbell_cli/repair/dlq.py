@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from dagbell.dead_letters import DEAD_LETTER_REASONS
-from dagbell.errors import DagbellError
-from dagbell.gateway.targets import DELETE, DLQ, REDRIVE
-from dagbell_cli.deployment import Deployment
-from dagbell_cli.options import AsJson, ConfigPath, DryRun, Name, WorkflowKey, Yes
-from dagbell_cli.output import show_json
+from dagbell.contract.repairs import DELETE, DLQ, REDRIVE
+from dagbell.core.errors import DagbellError
+from dagbell.sqs.dead_letters import DEAD_LETTER_REASONS
+from dagbell_cli.common.deployment import Deployment
+from dagbell_cli.common.options import AsJson, ConfigPath, DryRun, Name, WorkflowKey, Yes
+from dagbell_cli.common.output import show_json
 from dagbell_cli.repair import flows, views
 from dagbell_cli.repair.flows import Limit, NewerThan, OlderThan, PlanId, Reasons, Scope, Why
 

@@ -6,12 +6,11 @@ from typing import Annotated
 
 import typer
 
-from dagbell.errors import ConfigError, DagbellError
-from dagbell.gateway.requests import MAX_SAMPLES
-from dagbell.gateway.targets import ALL_WORKFLOWS, NOUNS
-from dagbell_cli.deployment import Deployment
-from dagbell_cli.options import seconds_in
-from dagbell_cli.output import counted, say, show_json, show_table, warn
+from dagbell.contract.repairs import ALL_WORKFLOWS, MAX_SAMPLES, NOUNS
+from dagbell.core.errors import ConfigError, DagbellError
+from dagbell_cli.common.deployment import Deployment
+from dagbell_cli.common.options import seconds_in
+from dagbell_cli.common.output import confirm, counted, say, show_json, show_table, warn
 from dagbell_cli.repair import views
 from dagbell_cli.repair.client import Gateway, Json
 
@@ -115,7 +114,7 @@ def _approved_plan(scope: Scope, action: str, wanted: Json, manner: Manner) -> s
     if not manner.as_json:
         views.show_plan(plan) if plan["count"] else say(f"No {NOUNS[scope.target]} matches.")
     if plan["count"] and not manner.dry_run:
-        views.confirm(f"Go ahead and {action} {plan['count']:,}?", yes=manner.yes)
+        confirm(f"Go ahead and {action} {plan['count']:,}?", yes=manner.yes)
         plan = scope.gateway.call("submit", plan=plan["id"], why=manner.why)
     if plan["state"] == "approved":
         return str(plan["id"])

@@ -6,12 +6,11 @@ from typing import Annotated
 
 import typer
 
-from dagbell.errors import ConfigError
-from dagbell.gateway.outbox_target import ROW_REASONS, row_id
-from dagbell.gateway.targets import DELETE, OUTBOX, RELEASE
-from dagbell.reasons import Outbox
-from dagbell_cli.deployment import Deployment
-from dagbell_cli.options import AsJson, ConfigPath, DryRun, Name, OptionalWorkflow, Yes
+from dagbell.contract.repairs import DELETE, OUTBOX, RELEASE, ROW_REASONS, row_id
+from dagbell.core.errors import ConfigError
+from dagbell.core.reasons import Unsent
+from dagbell_cli.common.deployment import Deployment
+from dagbell_cli.common.options import AsJson, ConfigPath, DryRun, Name, OptionalWorkflow, Yes
 from dagbell_cli.repair import flows, views
 from dagbell_cli.repair.flows import Limit, NewerThan, OlderThan, PlanId, Reasons, Scope, Why
 
@@ -63,7 +62,7 @@ def _change_command(action: str, summary: str) -> Callable[..., None]:
     ) -> None:
         if action == RELEASE and not (rows or event_ids or reasons or plan_id):
             # A waiting row may have been delayed on purpose, so it has to be asked for.
-            reasons = [each for each in ROW_REASONS if each != Outbox.WAITING]
+            reasons = [each for each in ROW_REASONS if each != Unsent.WAITING]
         wanted = flows.selection(
             _ids(workflow, rows, event_ids), reasons, older_than, newer_than, ROW_REASONS
         )

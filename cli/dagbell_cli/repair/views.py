@@ -1,15 +1,11 @@
 """How the gateway's answers read on a terminal. They are masked before they get here."""
 
 import json
-import sys
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-import typer
-
-from dagbell.errors import ConfigError
-from dagbell.gateway.targets import NOUNS
-from dagbell_cli.output import counted, say, show_table, warn
+from dagbell.contract.repairs import NOUNS
+from dagbell_cli.common.output import counted, say, show_table, warn
 from dagbell_cli.repair.client import Json
 
 _BODY_WIDTH = 70
@@ -81,11 +77,3 @@ def warn_of_unseen(answer: Json) -> None:
             f"About {answer['unseen']:,} more could not be reached this time: they are held by "
             "another reader for up to 15 minutes, or wait behind ten others of their FIFO group."
         )
-
-
-def confirm(question: str, *, yes: bool) -> None:
-    if yes:
-        return
-    if not sys.stdin.isatty():
-        raise ConfigError("Nothing was changed. To go ahead without being asked, add --yes.")
-    typer.confirm(question, abort=True, err=True)

@@ -9,13 +9,14 @@ import rig
 from bench.comparison import Comparison, take_turns
 from bench.stage import Stage
 from dagbell import Publisher
-from dagbell.batching import batches
+from dagbell.contract.settings import OutboxLocation, Route
+from dagbell.contract.tables import DEFAULT_OUTBOX_TABLE
+from dagbell.core.batching import batches
 from dagbell.outbox.database import Database, bound
 from dagbell.outbox.leases import ROWS_PER_CLAIM, Leases
 from dagbell.outbox.relay import Relay
-from dagbell.outbox.settings import Location, Route
-from dagbell.outbox.sql import DEFAULT_TABLE, SHARDS
-from dagbell.reading import ReadingRules
+from dagbell.outbox.sql import SHARDS
+from dagbell.reading.rules import ReadingRules
 
 _ROWS = 200  # The emulator slows as the table grows, so more would take many minutes.
 _FILL = """INSERT INTO DagbellOutbox (EventId, Workflow, Payload)
@@ -80,7 +81,10 @@ def measure(stage: Stage, rounds: int) -> Iterator[Comparison]:
 
 def _relay(database: Any, sqs: Any, url: str) -> None:  # noqa: ANN401
     leases = Leases(
-        Database(Location(database=database.name, table=DEFAULT_TABLE), federated=False), 60
+        Database(
+            OutboxLocation(database=database.name, table=DEFAULT_OUTBOX_TABLE), federated=False
+        ),
+        60,
     )
     routes, publisher = (
         {"orders": Route(queue=url, rules=ReadingRules())},

@@ -11,8 +11,8 @@ from urllib.parse import quote
 
 from dagbell.airflow.auth import REFUSALS, Session, SignIn
 from dagbell.airflow.transport import Reply, Transport
-from dagbell.reasons import Defer, DeferError, Reject, RejectError
-from dagbell.runs import Run
+from dagbell.core.reasons import Defer, DeferError, Reject, RejectError
+from dagbell.core.runs import Run
 
 _PARAMS_REFUSAL = "Invalid input for param record_ids:"
 _INVALID_TOKEN = "Invalid JWT token"  # noqa: S105 (Airflow's words, not a token)

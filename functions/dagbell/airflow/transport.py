@@ -11,8 +11,8 @@ from urllib.parse import urlencode
 import urllib3
 from urllib3.exceptions import HTTPError, ProtocolError, SSLError
 
-from dagbell.deadline import Deadline
-from dagbell.reasons import Defer, DeferError
+from dagbell.core.deadline import Deadline
+from dagbell.core.reasons import Defer, DeferError
 
 _CONNECT_SECONDS = 3
 _REQUEST_SECONDS = 15

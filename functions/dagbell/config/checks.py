@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from dagbell.config.schema import Config
 from dagbell.config.values import is_deferred, is_loopback
-from dagbell.names import MAX_NAME_LENGTH, gateway_name
+from dagbell.contract.names import MAX_NAME_LENGTH, gateway_name
 
 MAX_WORKFLOWS = 25  # CloudFormation allows a stack 500 resources.
 

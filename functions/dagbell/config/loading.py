@@ -1,5 +1,6 @@
 """Reads a configuration, and reports all its mistakes at once."""
 
+import json
 import re
 import tomllib
 import unicodedata
@@ -11,8 +12,7 @@ from pydantic import ValidationError
 from dagbell.config.checks import mistakes
 from dagbell.config.explaining import explain
 from dagbell.config.schema import Config
-from dagbell.errors import ConfigError
-from dagbell.text_files import encoding_of
+from dagbell.core.errors import ConfigError
 
 DEFAULT_PATH = Path("dagbell.toml")
 
@@ -34,7 +34,7 @@ def _read(path: Path) -> str:
     except OSError as error:
         raise ConfigError(f"{path} cannot be read: {error.strerror}.") from None
     try:
-        text = content.decode(encoding_of(content))
+        text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"{path} is not UTF-8 at line {line}. Save it as UTF-8.") from None

@@ -5,11 +5,11 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from dagbell.config import values
-from dagbell.errors import ConfigError
-from dagbell.names import WorkflowNames
-from dagbell.outbox import settings as outbox
-from dagbell.outbox.sql import DEFAULT_TABLE
-from dagbell.reading import ReadingRules
+from dagbell.contract.names import WorkflowNames
+from dagbell.contract.settings import OutboxLocation, RelaySettings, Route
+from dagbell.contract.tables import DEFAULT_OUTBOX_TABLE
+from dagbell.core.errors import ConfigError
+from dagbell.reading.rules import ReadingRules
 
 # AWS's advice, which leaves room for an invocation that Lambda has to throttle and try again.
 TIMEOUTS_PER_VISIBILITY = 6
@@ -59,14 +59,14 @@ class OperatorsConfig(Table):
 
 class SpannerConfig(Table):
     database: values.SpannerDatabase
-    table: values.SpannerTable = DEFAULT_TABLE
+    table: values.SpannerTable = DEFAULT_OUTBOX_TABLE
     workload_identity_provider: values.IdentityProvider | None = None
     service_account: values.ServiceAccount | None = None
     database_roles: bool = False
     lease_seconds: int = Field(default=60, ge=5, le=3600)
 
-    def location_for(self, role: str) -> outbox.Location:
-        return outbox.Location(
+    def location_for(self, role: str) -> OutboxLocation:
+        return OutboxLocation(
             database=self.database,
             table=self.table,
             database_role=self.table + role if self.database_roles else None,
@@ -155,17 +155,24 @@ class Config(Table):
 
     def names_of(self, workflow: str) -> WorkflowNames:
         settings = self.workflows[workflow]
-        return WorkflowNames(self.name, workflow, settings.fifo, settings.mode == "sensor")
+        uses_eventbridge = any(not source.topic_arn for source in settings.sources)
+        return WorkflowNames(
+            self.name,
+            workflow,
+            fifo=settings.fifo,
+            is_sensor=settings.mode == "sensor",
+            has_source_dead_letter_queue=settings.fifo and uses_eventbridge,
+        )
 
-    def relay_settings(self) -> outbox.Settings:
+    def relay_settings(self) -> RelaySettings:
         if self.spanner is None:
             raise ConfigError("spanner.database: is missing. Set it under [spanner].")
-        return outbox.Settings(
+        return RelaySettings(
             name=self.name,
             location=self.spanner.location_for("Relay"),
             lease_seconds=self.spanner.lease_seconds,
             routes={
-                key: outbox.Route(queue=self.names_of(key).queue, rules=each.reading_rules)
+                key: Route(queue=self.names_of(key).queue, rules=each.reading_rules)
                 for key, each in self.workflows.items()
             },
         )

@@ -3,17 +3,15 @@
 import ipaddress
 import re
 import ssl
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
-import jmespath
-from jmespath.exceptions import JMESPathError
-from jmespath.functions import Functions
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
-from dagbell.outbox.sql import TABLE_NAME
+from dagbell.contract.tables import OUTBOX_TABLE_PATTERN
+from dagbell.reading.rules import checked_expression, checked_pattern
 
 _ROLE_ARN = r"arn:aws[a-z-]*:iam::\d{12}:role/[\w+=,.@/-]+"
 _MAX_EXPRESSION_LENGTH = 600  # They travel in Lambda's 4 KB of environment.
@@ -62,35 +60,6 @@ def is_loopback(url: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
-
-
-def _regular_expression(pattern: str) -> str:
-    try:
-        re.compile(pattern)
-    except (re.error, OverflowError) as error:
-        raise ValueError(f"must be a regular expression, but: {error}") from None
-    return pattern
-
-
-def _jmespath(expression: str) -> str:
-    try:
-        tree = jmespath.compile(expression).parsed
-    except JMESPathError:
-        raise ValueError("must be a JMESPath expression such as after.id or op == 'c'") from None
-    if unknown := set(_function_names(tree)) - vars(Functions)["FUNCTION_TABLE"].keys():
-        raise ValueError(f"must use JMESPath's own functions, and {min(unknown)} is not one")
-    # These are valid, but name a field that is never there, so every event would be ignored.
-    if re.search(r"""[=!]=\s*("[^"]*"|true|false)\s*($|[&|)\]])""", expression):
-        raise ValueError("must have text in single quotes ('c') and booleans in backticks (`true`)")
-    return expression
-
-
-def _function_names(node: object) -> Iterator[str]:
-    if isinstance(node, dict):
-        if node["type"] == "function_expression":
-            yield node["value"]
-        for child in node["children"]:
-            yield from _function_names(child)
 
 
 def _certificates(path: str) -> str:
@@ -176,8 +145,8 @@ TagValue = Annotated[
     str, shaped(r"(?u:[\w .:/=+@-]{1,256})", "1 to 256 letters, digits, spaces or _.:/=+-@")
 ]
 BaseUrl = Annotated[str, _checked(_base_url)]
-RegularExpression = Annotated[str, _expression_length, AfterValidator(_regular_expression)]
-JmesPath = Annotated[str, _expression_length, AfterValidator(_jmespath)]
+RegularExpression = Annotated[str, _expression_length, AfterValidator(checked_pattern)]
+JmesPath = Annotated[str, _expression_length, AfterValidator(checked_expression)]
 CaBundle = Annotated[str, AfterValidator(_beside_the_file), AfterValidator(_certificates)]
 SpannerDatabase = Annotated[
     str,
@@ -186,7 +155,7 @@ SpannerDatabase = Annotated[
         "a full name such as projects/PROJECT/instances/INSTANCE/databases/DATABASE",
     ),
 ]
-SpannerTable = Annotated[str, shaped(TABLE_NAME, "letters, digits and underscores")]
+SpannerTable = Annotated[str, shaped(OUTBOX_TABLE_PATTERN, "letters, digits and underscores")]
 IdentityProvider = Annotated[
     str,
     shaped(

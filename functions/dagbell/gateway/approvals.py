@@ -4,18 +4,18 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
+from dagbell.contract.refusals import RefusedError
+from dagbell.contract.repairs import ALL_WORKFLOWS, DELETE, DLQ, NOUNS
+from dagbell.contract.settings import GatewaySettings
 from dagbell.gateway import plans
 from dagbell.gateway.plans import Plan
-from dagbell.gateway.refusals import RefusedError
-from dagbell.gateway.settings import Settings
 from dagbell.gateway.store import Document, Store
-from dagbell.gateway.targets import ALL_WORKFLOWS, DELETE, DLQ, NOUNS
 
 _DAY = 86_400
 
 
 class PlanBook:
-    def __init__(self, store: Store, settings: Settings, clock: Callable[[], float]) -> None:
+    def __init__(self, store: Store, settings: GatewaySettings, clock: Callable[[], float]) -> None:
         self._store = store
         self._settings = settings
         self._clock = clock

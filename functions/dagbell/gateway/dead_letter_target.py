@@ -4,17 +4,22 @@ It never purges or starts a move task, as those touch messages that nobody has r
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from dagbell.batching import batches
-from dagbell.dead_letters import MAX_QUEUED_BYTES, DeadLetter, original_group, reason_of, redriven
+from dagbell.contract.repairs import REDRIVE
+from dagbell.contract.settings import GatewayWorkflow
 from dagbell.gateway.masking import mask_message
-from dagbell.gateway.settings import WorkflowSettings
 from dagbell.gateway.sweeps import HOLD_SECONDS
-from dagbell.gateway.targets import REDRIVE, Item, Target
-from dagbell.messages import MAX_BATCH_ENTRIES, MAX_MESSAGE_BYTES, Message
+from dagbell.gateway.targets import Item, Target
+from dagbell.sqs.dead_letters import (
+    MAX_QUEUED_BYTES,
+    reason_of,
+    redriven,
+)
+from dagbell.sqs.messages import Message
+from dagbell.sqs.queue import Queue, Unconfirmed
 
 if TYPE_CHECKING:
     from mypy_boto3_sqs import SQSClient
@@ -22,7 +27,7 @@ if TYPE_CHECKING:
 
 class DeadLetterTarget(Target):
     def __init__(
-        self, sqs: "SQSClient", workflow: WorkflowSettings, clock: Callable[[], float]
+        self, sqs: "SQSClient", workflow: GatewayWorkflow, clock: Callable[[], float]
     ) -> None:
         self._sqs = sqs
         self._workflow = workflow
@@ -31,28 +36,12 @@ class DeadLetterTarget(Target):
         self._taken: dict[str, Message] = {}
 
     def count(self) -> int:
-        states: Any = ["ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"]
-        return sum(
-            int(number)
-            for url in self._urls
-            for number in self._sqs.get_queue_attributes(QueueUrl=url, AttributeNames=states)[
-                "Attributes"
-            ].values()
-        )
+        return sum(queue.depth().total for queue in self._queues)
 
-    def take(self, after: str | None) -> list[Item]:  # noqa: ARG002 (what is held does not come again)
-        while self._emptied < len(self._urls):
-            received = self._sqs.receive_message(
-                QueueUrl=self._urls[self._emptied],
-                MaxNumberOfMessages=MAX_BATCH_ENTRIES,
-                VisibilityTimeout=HOLD_SECONDS,
-                WaitTimeSeconds=1,  # A short poll asks only some servers, and can miss messages.
-                MessageAttributeNames=["All"],
-                MessageSystemAttributeNames=["All"],
-            )
-            self._taken = {
-                each["MessageId"]: Message.from_sqs(each) for each in received.get("Messages", [])
-            }
+    def take(self, after: str | None) -> list[Item]:  # noqa: ARG002 (hidden messages do not repeat)
+        while self._emptied < len(self._queues):
+            received = self._queues[self._emptied].receive(hide_seconds=HOLD_SECONDS)
+            self._taken = {message.id: message for message in received}
             if self._taken:
                 return [self._item(message) for message in self._taken.values()]
             self._emptied += 1
@@ -63,28 +52,17 @@ class DeadLetterTarget(Target):
         """A redriven message is deleted only once its queue has confirmed the copy."""
         messages = [self._taken[item.id] for item in items]
         failures = self._send_back(messages) if action == REDRIVE else {}
-        if entries := [
-            {"Id": m.id, "ReceiptHandle": m.receipt} for m in messages if m.id not in failures
-        ]:
-            url = self._urls[self._emptied]
-            failures |= _unconfirmed(self._sqs.delete_message_batch, url, entries)
-        return failures
+        receipts = {each.id: each.receipt for each in messages if each.id not in failures}
+        return failures | _codes(self._queues[self._emptied].delete(receipts))
 
     def release(self, handles: Sequence[str]) -> None:
         receipts = defaultdict(list)
         for handle in handles:
-            queue, _, receipt = handle.partition(" ")
-            receipts[self._urls[min(int(queue), len(self._urls) - 1)]].append(receipt)
-        for url, all_receipts in receipts.items():
-            for some in batches(all_receipts, max_count=MAX_BATCH_ENTRIES):
-                # An entry fails if its message has already come back, which is as good.
-                self._sqs.change_message_visibility_batch(
-                    QueueUrl=url,
-                    Entries=[
-                        {"Id": str(n), "ReceiptHandle": r, "VisibilityTimeout": 0}
-                        for n, r in enumerate(some)
-                    ],
-                )
+            number, _, receipt = handle.partition(" ")
+            receipts[min(int(number), len(self._queues) - 1)].append(receipt)
+        for index, own_receipts in receipts.items():
+            # An entry fails if its message is already visible again, which is what we want.
+            self._queues[index].hide(dict.fromkeys(own_receipts, 0))
 
     def _item(self, message: Message) -> Item:
         return Item(
@@ -96,46 +74,19 @@ class DeadLetterTarget(Target):
         )
 
     def _send_back(self, messages: Sequence[Message]) -> dict[str, str]:
-        letters = [redriven(message) for message in messages]
-        failures = {each.message.id: "TooLarge" for each in letters if each.size > MAX_QUEUED_BYTES}
-        for some in batches(
-            (each for each in letters if each.message.id not in failures),
-            max_size=MAX_MESSAGE_BYTES,
-            size=lambda each: each.size,
-        ):
-            entries = [self._entry(letter) for letter in some]
-            failures |= _unconfirmed(self._sqs.send_message_batch, self._queue_url, entries)
-        return failures
-
-    def _entry(self, letter: DeadLetter) -> dict[str, Any]:
-        message = letter.message
-        entry = {**letter.to_sqs(message.id)}
-        if group := original_group(message):
-            entry["MessageGroupId"] = group
-        if self._workflow.queue.endswith(".fifo"):
-            # Under its first de-duplication ID, SQS would drop it for five minutes.
-            entry |= {
-                "MessageGroupId": group or message.id,
-                "MessageDeduplicationId": f"redrive-{message.id}",
-            }
-        return entry
+        copies = {each.id: redriven(each, fifo=self._main_queue.is_fifo) for each in messages}
+        fitting = {key: copy for key, copy in copies.items() if copy.size <= MAX_QUEUED_BYTES}
+        too_large = dict.fromkeys(copies.keys() - fitting.keys(), "TooLarge")
+        return too_large | _codes(self._main_queue.send(fitting))
 
     @cached_property
-    def _urls(self) -> list[str]:
-        return [self._url_of(name) for name in self._workflow.dead_letter_queues]
+    def _queues(self) -> list[Queue]:
+        return [Queue.named(self._sqs, name) for name in self._workflow.dead_letter_queues]
 
     @cached_property
-    def _queue_url(self) -> str:
-        return self._url_of(self._workflow.queue)
-
-    def _url_of(self, name: str) -> str:
-        return self._sqs.get_queue_url(QueueName=name)["QueueUrl"]
+    def _main_queue(self) -> Queue:
+        return Queue.named(self._sqs, self._workflow.queue)
 
 
-def _unconfirmed(
-    call: Callable[..., Any], url: str, entries: Sequence[dict[str, Any]]
-) -> dict[str, str]:
-    response = call(QueueUrl=url, Entries=entries)
-    confirmed = {entry["Id"] for entry in response.get("Successful", [])}
-    codes = {entry["Id"]: entry["Code"] for entry in response.get("Failed", [])}
-    return {e["Id"]: codes.get(e["Id"], "Unconfirmed") for e in entries if e["Id"] not in confirmed}
+def _codes(unconfirmed: Mapping[str, Unconfirmed]) -> dict[str, str]:
+    return {message_id: why.code for message_id, why in unconfirmed.items()}

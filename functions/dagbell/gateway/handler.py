@@ -3,34 +3,30 @@
 import base64
 import json
 import logging
-import os
 import secrets
 import time
 from collections.abc import Callable, Mapping
 from functools import cache
 from http import HTTPStatus
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import boto3
 from botocore.config import Config
 
-from dagbell.errors import AWS_ERRORS, where_it_happened
+from dagbell.contract.refusals import BadRequestError, RefusedError
+from dagbell.contract.repairs import DLQ
+from dagbell.contract.settings import (
+    GatewaySettings,
+    load_settings,
+)
+from dagbell.core.errors import AWS_ERRORS, where_it_happened
+from dagbell.core.library_logs import silence_libraries
 from dagbell.gateway.dead_letter_target import DeadLetterTarget
 from dagbell.gateway.outbox_target import OutboxTarget
-from dagbell.gateway.refusals import BadRequestError, RefusedError
 from dagbell.gateway.service import Services, answer
-from dagbell.gateway.settings import (
-    SETTINGS_FILE,
-    STORE_VARIABLE,
-    TOPIC_VARIABLE,
-    TRAIL_VARIABLE,
-    Settings,
-)
 from dagbell.gateway.store import Store
-from dagbell.gateway.targets import DLQ, Target
+from dagbell.gateway.targets import Target
 from dagbell.gateway.trail import Trail
-from dagbell.quiet import silence_libraries
 
 if TYPE_CHECKING:
     from aws_lambda_powertools.utilities.typing import LambdaContext
@@ -42,14 +38,12 @@ _AWS = Config(
 )
 
 
-def wire(
-    settings: Settings, environment: Mapping[str, str], clock: Callable[[], float]
-) -> Services:
+def wire(settings: GatewaySettings, clock: Callable[[], float]) -> Services:
     silence_libraries()
     sqs, sns = boto3.client("sqs", config=_AWS), boto3.client("sns", config=_AWS)
 
     def notify(subject: str, text: str) -> bool:
-        if topic := environment.get(TOPIC_VARIABLE):
+        if topic := settings.topic_arn:
             try:
                 sns.publish(TopicArn=topic, Subject=subject[:99], Message=text)
             except AWS_ERRORS:
@@ -71,8 +65,8 @@ def wire(
 
     return Services(
         settings=settings,
-        store=Store(boto3.client("dynamodb", config=_AWS), environment[STORE_VARIABLE], clock),
-        trail=Trail(boto3.client("logs", config=_AWS), environment[TRAIL_VARIABLE]),
+        store=Store(boto3.client("dynamodb", config=_AWS), settings.store_table, clock),
+        trail=Trail(boto3.client("logs", config=_AWS), settings.trail_log_group),
         target_of=target_of,
         notify=notify,
         clock=clock,
@@ -100,7 +94,7 @@ def respond(services: Services, event: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _caller(event: Mapping[str, Any], settings: Settings) -> str:
+def _caller(event: Mapping[str, Any], settings: GatewaySettings) -> str:
     """Lambda fills in the signer of a function URL's request. The policy allows no other way in."""
     match event:
         case {"requestContext": {"authorizer": {"iam": {"userArn": str(arn)}}}}:
@@ -120,8 +114,7 @@ def _body(event: Mapping[str, Any]) -> object:
 
 @cache
 def _services() -> Services:
-    bundle = Path(__file__).parents[2]
-    return wire(Settings.from_file(bundle / SETTINGS_FILE), os.environ, time.time)
+    return wire(load_settings(GatewaySettings), time.time)
 
 
 def handler(event: Mapping[str, Any], context: "LambdaContext") -> dict[str, Any]:

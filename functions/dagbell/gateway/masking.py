@@ -10,14 +10,15 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
-from dagbell.dead_letters import reason_of
-from dagbell.envelopes import Payload, unwrap
 from dagbell.gateway.allow_list import UUID, is_envelope_value, is_known_key
-from dagbell.ids import id_text, loggable_event_id
-from dagbell.messages import Message
-from dagbell.parsing import PADDING
-from dagbell.personal_data import personal_data_kind
-from dagbell.reading import ReadingRules, read_body
+from dagbell.reading.bodies import read_body
+from dagbell.reading.envelopes import Payload, unwrap
+from dagbell.reading.ids import id_text, loggable_event_id
+from dagbell.reading.parsing import PADDING
+from dagbell.reading.rules import ReadingRules
+from dagbell.reading.screen import personal_data_kind
+from dagbell.sqs.dead_letters import reason_of
+from dagbell.sqs.messages import Message
 
 _MAX_DEPTH = 12
 _MAX_VALUES = 200

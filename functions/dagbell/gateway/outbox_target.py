@@ -6,24 +6,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from dagbell.contract.repairs import ROW_REASONS, row_id
+from dagbell.contract.settings import GatewayWorkflow
+from dagbell.core.reasons import Reason, Unsent
 from dagbell.gateway.masking import mask_body, mask_event_id
-from dagbell.gateway.settings import WorkflowSettings
 from dagbell.gateway.targets import Item, Target
-from dagbell.reading import ReadingRules
-from dagbell.reasons import Outbox, Reason, Reject
-from dagbell.runs import digest
+from dagbell.reading.rules import ReadingRules
 
 if TYPE_CHECKING:
     from dagbell.outbox.database import Database
 
-ROW_REASONS: Mapping[str, Reason] = {each.value: each for each in (*Outbox, *Reject)}
-
 _ROWS_PER_TAKE = 100
-
-
-def row_id(workflow: str, event_id: str) -> str:
-    """A name for a row that shows nothing of it, as an event ID can be any text."""
-    return digest(workflow, event_id)[:20]
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,13 +38,13 @@ class _Row:
     @property
     def why(self) -> Reason:
         return (
-            Outbox.LEASED if self.is_leased else ROW_REASONS.get(self.reason or "", Outbox.WAITING)
+            Unsent.LEASED if self.is_leased else ROW_REASONS.get(self.reason or "", Unsent.WAITING)
         )
 
 
 class OutboxTarget(Target):
     def __init__(
-        self, database: "Database", workflow: str, workflows: Mapping[str, WorkflowSettings]
+        self, database: "Database", workflow: str, workflows: Mapping[str, GatewayWorkflow]
     ) -> None:
         self._database = database
         self._workflow = workflow

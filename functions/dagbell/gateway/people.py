@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from dagbell.gateway.refusals import BadRequestError, RefusedError
-from dagbell.gateway.settings import Settings, WorkflowSettings
-from dagbell.gateway.targets import ALL_WORKFLOWS
+from dagbell.contract.refusals import BadRequestError, RefusedError
+from dagbell.contract.repairs import ALL_WORKFLOWS
+from dagbell.contract.settings import GatewaySettings, GatewayWorkflow
 
 _ARN = re.compile(
     r"arn:[\w-]+:(?:iam|sts)::(?P<account>\d{12}):(?P<path>[\w+=,.@/-]{1,600})", re.ASCII
@@ -48,7 +48,7 @@ class Person:
 @dataclass(frozen=True, slots=True)
 class Access:
     person: Person
-    settings: Settings
+    settings: GatewaySettings
 
     def may_operate(self, workflow: str) -> bool:
         named = self._named(workflow)
@@ -63,7 +63,7 @@ class Access:
     def may_see(self, workflow: str) -> bool:
         return self.may_operate(workflow) or self.may_approve(workflow)
 
-    def _named(self, workflow: str) -> list[WorkflowSettings]:
+    def _named(self, workflow: str) -> list[GatewayWorkflow]:
         return [
             each
             for key, each in self.settings.workflows.items()

@@ -8,10 +8,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from dagbell.contract.refusals import RefusedError
+from dagbell.contract.repairs import DELETE, NOUNS
+from dagbell.core.runs import digest
 from dagbell.gateway.people import Person
-from dagbell.gateway.refusals import RefusedError
-from dagbell.gateway.targets import DELETE, NOUNS
-from dagbell.runs import digest
 
 _HOUR = 3600
 PLANNED_SECONDS = _HOUR

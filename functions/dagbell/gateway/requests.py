@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from dagbell.contract.refusals import BadRequestError
+from dagbell.contract.repairs import ACTIONS, DLQ, MAX_SAMPLES
 from dagbell.gateway.allow_list import UUID
-from dagbell.gateway.refusals import BadRequestError
-from dagbell.gateway.targets import ACTIONS, DLQ, Selection
-from dagbell.personal_data import personal_data_kind
+from dagbell.gateway.targets import Selection
+from dagbell.reading.screen import personal_data_kind
 
-MAX_SAMPLES = 50
 MAX_IDS = 100
 
 _NAME = r"[\w-]{1,100}"

@@ -7,17 +7,18 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from dagbell.errors import AWS_ERRORS, DagbellError, error_code
+from dagbell.contract.refusals import BadRequestError, RefusedError
+from dagbell.contract.repairs import ACTIONS, ALL_WORKFLOWS, DELETE, DLQ
+from dagbell.contract.settings import GatewaySettings
+from dagbell.core.errors import AWS_ERRORS, DagbellError, error_code
 from dagbell.gateway import jobs, plans
 from dagbell.gateway.approvals import PlanBook, notice, view
 from dagbell.gateway.people import Access, Person
 from dagbell.gateway.plans import Plan
-from dagbell.gateway.refusals import BadRequestError, RefusedError
 from dagbell.gateway.requests import Request
-from dagbell.gateway.settings import Settings
 from dagbell.gateway.store import Store
 from dagbell.gateway.sweeps import Sweep, Sweeper, chosen_ids
-from dagbell.gateway.targets import ACTIONS, ALL_WORKFLOWS, DELETE, DLQ, Selection, Target
+from dagbell.gateway.targets import Selection, Target
 from dagbell.gateway.trail import Trail, TrailError
 
 Json = dict[str, Any]
@@ -27,7 +28,7 @@ _PLAN_SAMPLES = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Services:
-    settings: Settings
+    settings: GatewaySettings
     store: Store
     trail: Trail
     target_of: Callable[[str, str], Target]  # By its kind and its workflow.

@@ -5,13 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from dagbell.gateway.refusals import BusyError
+from dagbell.contract.refusals import BusyError
+from dagbell.contract.tables import EXPIRY, KEY
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
-KEY = "key"
-EXPIRY = "expires_at"
 
 _LIFE_SECONDS = 7 * 86_400  # Well past any plan's. What has to last is in the audit trail.
 

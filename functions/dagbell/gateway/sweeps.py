@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from dagbell.gateway.refusals import BusyError, RefusedError
+from dagbell.contract.refusals import BusyError, RefusedError
+from dagbell.contract.repairs import GATEWAY_TIMEOUT_SECONDS
 from dagbell.gateway.store import Document, Store
 from dagbell.gateway.targets import Item, Tally, Target
 
-TIMEOUT_SECONDS = 60  # The gateway function's.
 HOLD_SECONDS = 900
 
 _STEP_SECONDS = 8
@@ -144,7 +144,7 @@ class Sweeper:
     def _save(self, sweep: Sweep, *, is_stepping: bool) -> None:
         sweep.is_stepping = is_stepping
         sweep.lease_until = self._clock() + (
-            TIMEOUT_SECONDS if is_stepping else _SECONDS_BETWEEN_STEPS
+            GATEWAY_TIMEOUT_SECONDS if is_stepping else _SECONDS_BETWEEN_STEPS
         )
         self._store.write(self._document, asdict(sweep))
 

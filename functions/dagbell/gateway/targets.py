@@ -5,12 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-DLQ, OUTBOX = "dlq", "outbox"
-REDRIVE, RELEASE, DELETE = "redrive", "release", "delete"
-ACTIONS = {DLQ: (REDRIVE, DELETE), OUTBOX: (RELEASE, DELETE)}
-NOUNS = {DLQ: "dead letter", OUTBOX: "outbox row"}
-ALL_WORKFLOWS = "*"  # For the outbox, whose rows can name a workflow that does not exist.
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Item:

@@ -8,8 +8,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from dagbell.errors import AWS_ERRORS, error_code
-from dagbell.gateway.refusals import RefusedError
+from dagbell.contract.refusals import RefusedError
+from dagbell.core.errors import AWS_ERRORS, error_code
 
 if TYPE_CHECKING:
     from mypy_boto3_logs import CloudWatchLogsClient

@@ -14,8 +14,8 @@ from google.cloud.spanner_v1 import Client, _helpers, param_types
 from google.cloud.spanner_v1.transaction import Transaction
 from typing_extensions import override
 
-from dagbell.errors import ConfigError, SpannerError
-from dagbell.outbox.settings import Location
+from dagbell.contract.settings import OutboxLocation
+from dagbell.core.errors import ConfigError, SpannerError
 from dagbell.outbox.sql import statement
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ _TYPES = {
 
 
 class Database:
-    def __init__(self, location: Location, *, federated: bool) -> None:
+    def __init__(self, location: OutboxLocation, *, federated: bool) -> None:
         """`federated` signs in as this AWS role. Otherwise Google's default credentials apply."""
         # Or the client asks Google's metadata server for its region, even with metrics off.
         _helpers._cloud_region = "global"  # noqa: SLF001
@@ -108,7 +108,7 @@ class _RoleCredentials(aws.AwsSecurityCredentialsSupplier):
         return os.environ["AWS_REGION"]
 
 
-def federated_credentials(location: Location) -> aws.Credentials | None:
+def federated_credentials(location: OutboxLocation) -> aws.Credentials | None:
     if "SPANNER_EMULATOR_HOST" in os.environ:  # Google's own switch. The emulator takes no login.
         return None
     if not location.workload_identity_provider:

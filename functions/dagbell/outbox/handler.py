@@ -1,12 +1,11 @@
 """The relay's Lambda entry point. A schedule calls it every minute."""
 
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import boto3
 
-from dagbell.outbox.settings import SETTINGS_FILE, Settings
+from dagbell.contract.settings import RelaySettings, load_settings
 from dagbell.outbox.worker import Worker
 
 if TYPE_CHECKING:
@@ -17,7 +16,7 @@ _MILLISECONDS_FOR_A_LAST_LEASE = 60_000
 
 @cache
 def _worker() -> Worker:
-    return Worker(Settings.from_file(Path(SETTINGS_FILE)), boto3.Session(), federated=True)
+    return Worker(load_settings(RelaySettings), boto3.Session(), federated=True)
 
 
 def handler(_event: object, context: "LambdaContext") -> dict[str, int]:

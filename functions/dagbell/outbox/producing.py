@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from dagbell.errors import ConfigError
-from dagbell.outbox.sql import DEFAULT_TABLE, statement
-from dagbell.publisher import RecordIds, record_id_texts
+from dagbell.contract.tables import DEFAULT_OUTBOX_TABLE
+from dagbell.core.errors import ConfigError
+from dagbell.outbox.sql import statement
+from dagbell.sqs.publisher import RecordIds, record_id_texts
 
 if TYPE_CHECKING:
     from google.cloud.spanner_v1.transaction import Transaction
@@ -21,7 +22,7 @@ def enqueue(  # noqa: PLR0913
     *,
     event_id: str | None = None,
     delay: timedelta = timedelta(0),
-    table: str = DEFAULT_TABLE,
+    table: str = DEFAULT_OUTBOX_TABLE,
 ) -> str:
     """The event exists only if the transaction commits. Returns its ID, random unless given.
 

@@ -9,12 +9,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from dagbell.errors import PublishError
+from dagbell.contract.settings import Route
+from dagbell.core.errors import PublishError
+from dagbell.core.reasons import Ignore, Reject, Unsent
 from dagbell.outbox.leases import Lease, Leases, Row, Settlement
-from dagbell.outbox.settings import Route
-from dagbell.publisher import Publisher
-from dagbell.reading import read_body
-from dagbell.reasons import Ignore, Outbox, Reject
+from dagbell.reading.bodies import read_body
+from dagbell.sqs.publisher import Publisher
 
 _NO_EVENT_ID = "`null`"  # The row's EventId counts, whatever its payload says.
 _MAX_RETRY_SECONDS = 300
@@ -72,7 +72,7 @@ class Relay:
             self._publisher_of(queue).publish_many((ids, row.event_id) for row, ids in rows.items())
         except PublishError as error:  # Sending again the rows that did arrive is harmless.
             return {
-                row: Settlement("pending", Outbox.SEND_FAILED, _retry_seconds(row), str(error))
+                row: Settlement("pending", Unsent.SEND_FAILED, _retry_seconds(row), str(error))
                 for row in rows
             }
         return dict.fromkeys(rows, Settlement("done"))
@@ -81,9 +81,9 @@ class Relay:
 def _record_ids(row: Row, route: Route | None) -> list[str] | Settlement:
     """The IDs to send, or what becomes of a row that has none."""
     if route is None:
-        return Settlement("dead", Outbox.UNKNOWN_WORKFLOW)
+        return Settlement("dead", Unsent.UNKNOWN_WORKFLOW)
     if row.payload is None:
-        return Settlement("dead", Outbox.TOO_LARGE)
+        return Settlement("dead", Unsent.TOO_LARGE)
     readings = read_body(
         row.payload, row.event_id, replace(route.rules, event_id_path=_NO_EVENT_ID)
     )

@@ -5,17 +5,16 @@ from functools import cache
 from pathlib import Path
 from string import Template
 
-from dagbell.errors import ConfigError
+from dagbell.contract.tables import OUTBOX_TABLE_PATTERN
+from dagbell.core.errors import ConfigError
 
-DEFAULT_TABLE = "DagbellOutbox"
-TABLE_NAME = r"[A-Za-z][A-Za-z0-9_]{0,99}"
 SHARDS = 16  # Part of every stored row's key, so it can never change.
 MAX_PAYLOAD_BYTES = 1_000_000
 
 
 def statement(name: str, table: str) -> str:
     """Without its last semicolon, which Spanner's API does not take."""
-    if not re.fullmatch(TABLE_NAME, table):
+    if not re.fullmatch(OUTBOX_TABLE_PATTERN, table):
         raise ConfigError("The table's name must be letters, digits and underscores.")
     # Spanner ignores the second hint. Its emulator refuses a filtered index without it.
     hints = (

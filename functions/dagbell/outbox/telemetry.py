@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
-from dagbell.errors import SpannerError
-from dagbell.ids import loggable_event_id
-from dagbell.metrics import NAMESPACE, OutboxMetric, stack_dimensions
+from dagbell.contract.metrics import NAMESPACE, OutboxMetric, stack_dimensions
+from dagbell.contract.settings import RelaySettings
+from dagbell.core.errors import SpannerError
 from dagbell.outbox.leases import Health, Row, Settlement
-from dagbell.outbox.settings import Settings
+from dagbell.reading.ids import loggable_event_id
 
 
 class Telemetry:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: RelaySettings) -> None:
         self._settings = settings
         self._logger = Logger(service="dagbell-relay")
         self._sent = 0

@@ -9,14 +9,14 @@ from functools import cache
 import boto3
 from botocore.config import Config
 
-from dagbell.errors import SpannerError
+from dagbell.contract.settings import RelaySettings
+from dagbell.core.errors import SpannerError
+from dagbell.core.library_logs import silence_libraries
 from dagbell.outbox.database import Database
 from dagbell.outbox.leases import Leases
 from dagbell.outbox.relay import Relay, idle_pause
-from dagbell.outbox.settings import Settings
 from dagbell.outbox.telemetry import Telemetry
-from dagbell.publisher import Publisher
-from dagbell.quiet import silence_libraries
+from dagbell.sqs.publisher import Publisher
 
 _AWS = Config(
     connect_timeout=2, read_timeout=5, retries={"mode": "standard", "total_max_attempts": 2}
@@ -25,7 +25,7 @@ _SECONDS_BETWEEN_HEARTBEATS = 60
 
 
 class Worker:
-    def __init__(self, settings: Settings, session: boto3.Session, *, federated: bool) -> None:
+    def __init__(self, settings: RelaySettings, session: boto3.Session, *, federated: bool) -> None:
         silence_libraries()
         sqs = session.client("sqs", config=_AWS)
         self._leases = Leases(

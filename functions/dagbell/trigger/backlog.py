@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 
 from dagbell.airflow.client import Airflow
-from dagbell.metrics import Metric
-from dagbell.trigger.settings import Settings
+from dagbell.contract.metrics import Metric
+from dagbell.contract.settings import TriggerSettings
 from dagbell.trigger.telemetry import Telemetry
 
 _SECONDS_TO_TRUST_ROOM = 10
@@ -15,7 +15,11 @@ _SECONDS_TO_TRUST_UNKNOWN = 60
 
 class Backlog:
     def __init__(
-        self, airflow: Airflow, settings: Settings, telemetry: Telemetry, clock: Callable[[], float]
+        self,
+        airflow: Airflow,
+        settings: TriggerSettings,
+        telemetry: Telemetry,
+        clock: Callable[[], float],
     ) -> None:
         self._airflow = airflow
         self._settings = settings

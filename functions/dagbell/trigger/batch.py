@@ -8,25 +8,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from dagbell.backoff import backlog_delay_seconds, delay_seconds
-from dagbell.dead_letters import dead_letter
-from dagbell.messages import Message
-from dagbell.reading import read_body
-from dagbell.reasons import Defer, Ignore, Reject
-from dagbell.runs import Event
-from dagbell.trigger.outcomes import (
-    Arrival,
-    Deferred,
-    Deliver,
-    Failure,
-    Ignored,
-    Outcome,
-    Rejected,
-    Started,
-    Verdict,
-)
+from dagbell.contract.settings import TriggerSettings
+from dagbell.core.reasons import Defer, Ignore, Reject
+from dagbell.core.runs import Event
+from dagbell.reading.bodies import read_body
+from dagbell.sqs.backoff import backlog_delay_seconds, delay_seconds
+from dagbell.sqs.dead_letters import dead_letter
+from dagbell.sqs.messages import Message
+from dagbell.trigger.delivery.arrivals import Arrival, Deliver
+from dagbell.trigger.outcomes import Deferred, Failure, Ignored, Outcome, Rejected, Started, Verdict
 from dagbell.trigger.queues import Queues
-from dagbell.trigger.settings import Settings
 
 # Six megabytes can hold two million IDs or events, more than fit in the function's memory or time.
 # Once a batch has given this many, its other messages wait for the next delivery.
@@ -36,7 +27,7 @@ _UNREAD = Deferred(Defer.OUT_OF_TIME, "BatchTooLarge", tried=False)
 
 
 def judge_batch(
-    messages: Sequence[Message], *, deliver: Deliver, settings: Settings, now: float
+    messages: Sequence[Message], *, deliver: Deliver, settings: TriggerSettings, now: float
 ) -> list[Verdict]:
     arrivals = []
     outcomes: defaultdict[str, list[tuple[Event, Outcome]]] = defaultdict(list)
@@ -80,14 +71,16 @@ def _failure(outcomes: Sequence[Outcome], *, overdue: bool) -> Failure | None:
     return next((each for each in outcomes if isinstance(each, Rejected)), None)
 
 
-def dead_letter_rejected(verdicts: Sequence[Verdict], queues: Queues) -> list[Verdict]:
+def dead_letter_rejected(
+    verdicts: Sequence[Verdict], queues: Queues, *, fifo: bool
+) -> list[Verdict]:
     """A rejected message that does not reach the dead-letter queue is deferred instead."""
     unsent = queues.send_dead_letters(
-        [
-            dead_letter(verdict.message, verdict.failure.reason, verdict.failure.detail)
-            for verdict in verdicts
-            if isinstance(verdict.failure, Rejected)
-        ]
+        {
+            each.message.id: dead_letter(each.message, failure.reason, failure.detail, fifo=fifo)
+            for each in verdicts
+            if isinstance(failure := each.failure, Rejected)
+        }
     )
     return [
         replace(verdict, failure=unsent[verdict.message.id])
@@ -98,7 +91,11 @@ def dead_letter_rejected(verdicts: Sequence[Verdict], queues: Queues) -> list[Ve
 
 
 def plan_delays(
-    verdicts: Sequence[Verdict], *, settings: Settings, now: float, jitter: Callable[[], float]
+    verdicts: Sequence[Verdict],
+    *,
+    settings: TriggerSettings,
+    now: float,
+    jitter: Callable[[], float],
 ) -> list[tuple[Message, int]]:
     """Each deferred message with its wait. A FIFO group shares its first message's."""
     delays: dict[str | None, int] = {}

@@ -4,29 +4,20 @@ None of them starts a run.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 from dagbell.airflow.auth import REFUSALS, Session
 from dagbell.airflow.client import Airflow
-from dagbell.reasons import Defer, DeferError
-
-DOCTOR_EVENT = {"dagbell": "doctor"}
+from dagbell.contract.questions import Check
+from dagbell.core.reasons import Defer, DeferError
 
 _SIGN_IN_STEPS = {
     "credentials": {Defer.SECRET_UNREADABLE, Defer.SECRET_MALFORMED, Defer.MWAA_REFUSED},
     "airflow": set(Defer) - REFUSALS,
     "login": set(Defer),
 }
-
-
-@dataclass(frozen=True, slots=True)
-class Check:
-    name: str
-    result: Literal["ok", "warning", "failed"]
-    finding: str
-    fix: str = ""
 
 
 def examine(airflow: Airflow, now: float) -> Iterator[Check]:

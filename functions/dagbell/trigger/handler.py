@@ -1,6 +1,5 @@
 """The Lambda entry point, and the one place where the trigger's parts are wired together."""
 
-import os
 import random
 import time
 import uuid
@@ -15,21 +14,22 @@ from botocore.config import Config
 from dagbell.airflow.auth import SignIn, password_session, token_session
 from dagbell.airflow.client import Airflow
 from dagbell.airflow.mwaa import mwaa_session
+from dagbell.airflow.secret import read_secret, secret_region
 from dagbell.airflow.transport import Transport
-from dagbell.deadline import Deadline
-from dagbell.messages import Message
-from dagbell.packing.ledger import DynamoLedger
-from dagbell.packing.packer import Packer
-from dagbell.quiet import silence_libraries
-from dagbell.secret import read_secret, secret_region
+from dagbell.contract.questions import DOCTOR_EVENT
+from dagbell.contract.settings import TriggerSettings, load_settings
+from dagbell.core.deadline import Deadline
+from dagbell.core.library_logs import silence_libraries
+from dagbell.sqs.messages import Message
 from dagbell.trigger.backlog import Backlog
 from dagbell.trigger.batch import dead_letter_rejected, judge_batch, plan_delays
-from dagbell.trigger.delivery import deliver_unpacked
-from dagbell.trigger.doctor import DOCTOR_EVENT, examine, for_packing
-from dagbell.trigger.outcomes import Deliver
+from dagbell.trigger.delivery.arrivals import Deliver
+from dagbell.trigger.delivery.direct import deliver_directly
+from dagbell.trigger.delivery.ledger import DynamoLedger
+from dagbell.trigger.delivery.packed import Packer
+from dagbell.trigger.doctor import examine, for_packing
 from dagbell.trigger.pause import PauseWatch
 from dagbell.trigger.queues import Queues
-from dagbell.trigger.settings import Settings
 from dagbell.trigger.starter import RunStarter
 from dagbell.trigger.telemetry import Telemetry
 
@@ -51,7 +51,7 @@ class Trigger:
     """Lives as long as its Lambda environment, and with it the connections and the session."""
 
     def __init__(
-        self, settings: Settings, *, clock: Callable[[], float], jitter: Callable[[], float]
+        self, settings: TriggerSettings, *, clock: Callable[[], float], jitter: Callable[[], float]
     ) -> None:
         silence_libraries()
         self._settings = settings
@@ -93,7 +93,7 @@ class Trigger:
 
     def _delivery(self, starter: RunStarter) -> Deliver:
         if self._ledger is None:
-            return partial(deliver_unpacked, starter=starter, settings=self._settings)
+            return partial(deliver_directly, starter=starter, settings=self._settings)
         return Packer(
             self._ledger,
             starter,
@@ -109,7 +109,7 @@ class Trigger:
         verdicts = judge_batch(
             messages, deliver=self._delivery(starter), settings=settings, now=now
         )
-        verdicts = dead_letter_rejected(verdicts, self._queues)
+        verdicts = dead_letter_rejected(verdicts, self._queues, fifo=settings.fifo)
         if starter.is_airflow_answering:
             self._pause_watch.look()
 
@@ -122,7 +122,9 @@ class Trigger:
         return [message for message, _ in delays]
 
 
-def _connect(settings: Settings, transport: Transport, clock: Callable[[], float]) -> Airflow:
+def _connect(
+    settings: TriggerSettings, transport: Transport, clock: Callable[[], float]
+) -> Airflow:
     if settings.auth == "mwaa":
         mwaa = boto3.client("mwaa", config=_AWS)
         sign_in = SignIn(
@@ -141,7 +143,7 @@ def _connect(settings: Settings, transport: Transport, clock: Callable[[], float
 
 @cache
 def _trigger() -> Trigger:
-    return Trigger(Settings.from_environment(os.environ), clock=time.time, jitter=random.random)
+    return Trigger(load_settings(TriggerSettings), clock=time.time, jitter=random.random)
 
 
 def handler(event: Mapping[str, Any], context: "LambdaContext") -> dict[str, Any]:

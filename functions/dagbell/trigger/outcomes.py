@@ -1,13 +1,13 @@
 """What can happen to a message and to the events in it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from dagbell.errors import where_it_happened
-from dagbell.messages import Message
-from dagbell.reasons import Defer, DeferError, Ignore, Reject
-from dagbell.runs import Event, Run
+from dagbell.core.errors import where_it_happened
+from dagbell.core.reasons import Defer, DeferError, Ignore, Reject
+from dagbell.core.runs import Event, Run
+from dagbell.sqs.messages import Message
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,18 +47,6 @@ class Rejected:
 
 Failure = Deferred | Rejected
 Outcome = Started | Duplicate | Ignored | Failure
-
-
-@dataclass(frozen=True, slots=True)
-class Arrival:
-    """An event, with the message that brought it."""
-
-    message: Message
-    event: Event
-
-
-# Takes a batch's events to Airflow, and gives at least one outcome for each.
-Deliver = Callable[[Sequence[Arrival]], Iterable[tuple[Arrival, Outcome]]]
 
 
 @dataclass(frozen=True, slots=True)

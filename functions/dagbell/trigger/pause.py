@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 
 from dagbell.airflow.client import Airflow
-from dagbell.metrics import Metric
-from dagbell.reasons import DeferError
+from dagbell.contract.metrics import Metric
+from dagbell.core.reasons import DeferError
 from dagbell.trigger.telemetry import Telemetry
 
 _SECONDS_BETWEEN_LOOKS = 60

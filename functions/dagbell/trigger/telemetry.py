@@ -8,11 +8,12 @@ from http import HTTPStatus
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
-from dagbell.batching import batches
-from dagbell.ids import loggable_event_id
-from dagbell.metrics import NAMESPACE, REASON_DIMENSION, Metric, dimensions
-from dagbell.reasons import Defer
-from dagbell.runs import Event
+from dagbell.contract.metrics import NAMESPACE, REASON_DIMENSION, Metric, dimensions
+from dagbell.contract.settings import TriggerSettings
+from dagbell.core.batching import batches
+from dagbell.core.reasons import Defer
+from dagbell.core.runs import Event
+from dagbell.reading.ids import loggable_event_id
 from dagbell.trigger.outcomes import (
     Deferred,
     Duplicate,
@@ -23,7 +24,6 @@ from dagbell.trigger.outcomes import (
     Started,
     Verdict,
 )
-from dagbell.trigger.settings import Settings
 
 _IDS_PER_LINE = 100  # Keeps a line of the longest IDs under CloudWatch's size limit.
 _LOG_LINES: dict[type[Outcome], tuple[int, str]] = {
@@ -46,7 +46,7 @@ _UNITS = {Metric.MESSAGE_AGE: MetricUnit.Seconds, Metric.AIRFLOW_LATENCY: Metric
 
 
 class Telemetry:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: TriggerSettings) -> None:
         self._settings = settings
         self._logger = Logger(service="dagbell")
         self._samples: list[tuple[Metric, float]] = []

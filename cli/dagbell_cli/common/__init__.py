@@ -1,0 +1,1 @@
+"""What all commands share: options, output, errors and finding the deployment."""

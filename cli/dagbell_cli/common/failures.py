@@ -1,0 +1,58 @@
+"""Turns each expected error into a sentence with a remedy, and an exit code."""
+
+import functools
+from collections.abc import Callable
+
+import typer
+from botocore import exceptions
+
+from dagbell.core.errors import AWS_ERRORS, ConfigError, DagbellError, error_code
+from dagbell_cli.common.output import complain
+
+FAILURE = 1
+WRONG_USAGE = 2
+
+_MISUSE = (ConfigError, exceptions.NoRegionError, exceptions.ProfileNotFound)
+_BAD_CREDENTIALS = {
+    "ExpiredToken",
+    "ExpiredTokenException",
+    "InvalidClientTokenId",
+    "SignatureDoesNotMatch",
+    "UnrecognizedClientException",
+}
+
+
+def with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def run(*args: object, **kwargs: object) -> None:
+        try:
+            command(*args, **kwargs)
+        except (DagbellError, *AWS_ERRORS) as error:
+            complain(_explain(error))
+            raise typer.Exit(WRONG_USAGE if isinstance(error, _MISUSE) else FAILURE) from None
+
+    return run
+
+
+def _explain(error: Exception) -> str:
+    match error:
+        case exceptions.NoRegionError():
+            return "No AWS region is set. Set AWS_REGION, or region in dagbell.toml."
+        case exceptions.ProfileNotFound():
+            return f"{error}. Check AWS_PROFILE."
+        case exceptions.NoCredentialsError():
+            return "No AWS credentials were found. Sign in, or set AWS_PROFILE."
+        case exceptions.ClientError():
+            return _explain_refusal(error)
+        case exceptions.BotoCoreError():
+            return f"{error}. Check your network and your AWS settings."
+    return str(error)
+
+
+def _explain_refusal(error: exceptions.ClientError) -> str:
+    code = error_code(error)
+    if code in _BAD_CREDENTIALS:
+        return f"AWS refused your credentials ({code}). Sign in again."
+    if "AccessDenied" in code:
+        return f"Your AWS role may not call {error.operation_name}. Use one that may."
+    return f"AWS failed on {error.operation_name} ({code}). Try again, or check the deployment."

@@ -1,0 +1,31 @@
+"""Options that several commands share."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dagbell.config import DEFAULT_PATH
+from dagbell.core.errors import ConfigError
+
+ConfigPath = Annotated[
+    Path | None,
+    typer.Option("--config", help="The configuration file.", show_default=str(DEFAULT_PATH)),
+]
+Name = Annotated[
+    str | None, typer.Option("--name", help="The deployment's name, if you have no such file.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and do nothing.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Go ahead without being asked.")]
+WorkflowKey = Annotated[str, typer.Argument(help="The workflow's key.", show_default=False)]
+OptionalWorkflow = Annotated[str | None, typer.Argument(help="One workflow, instead of all.")]
+
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+
+def seconds_in(duration: str, option: str) -> int:
+    if parts := re.fullmatch(r"([1-9][0-9]{0,5}) ?([smhd])", duration.lower()):
+        return int(parts[1]) * _UNIT_SECONDS[parts[2]]
+    raise ConfigError(f"{option} must be a length of time such as 90m, 12h or 30d.")

@@ -1,0 +1,105 @@
+"""All that the CLI prints. Text from anywhere else stays text: no markup and no escapes."""
+
+import json
+import sys
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
+from rich.text import Text
+
+from dagbell.core.errors import ConfigError
+
+T = TypeVar("T")
+
+_STEERING_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+
+
+def harmless(text: str) -> str:
+    """Spell out the characters that could steer a terminal or reorder what it shows."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(each)[1:-1] if unicodedata.category(each) in _STEERING_CATEGORIES else each
+        for each in text
+    )
+
+
+def say(text: str, colour: str | None = None, *, to_stderr: bool = False) -> None:
+    typer.secho("\n".join(map(harmless, text.split("\n"))), fg=colour, err=to_stderr)
+
+
+def warn(text: str) -> None:
+    say(f"Warning: {text}", "yellow", to_stderr=True)
+
+
+def complain(text: str) -> None:
+    say(text, "red", to_stderr=True)
+
+
+def show_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2))
+
+
+def show_list(key: str, values: Iterable[str], *, as_json: bool) -> None:
+    """A value to a line, streamed, as there can be millions."""
+    if not as_json:
+        sys.stdout.writelines(f"{harmless(value)}\n" for value in values)
+        return
+    sys.stdout.write(f"{{{json.dumps(key)}: [")
+    sys.stdout.writelines(
+        f"{',' if n else ''}\n  {json.dumps(value)}" for n, value in enumerate(values)
+    )
+    sys.stdout.write("\n]}\n")
+
+
+def with_progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+    with _progress() as progress:
+        yield from (
+            items if progress.disable else progress.track(items, total, description=description)
+        )
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields a function that takes how much is done, and of what total."""
+    with _progress() as progress:
+        task = progress.add_task(description, total=None)
+        yield lambda done, total: progress.update(task, completed=done, total=max(done, total))
+
+
+def _progress() -> Progress:
+    """Draws on standard error, if that is a terminal."""
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(harmless(str(cell))) for cell in row))
+    console = Console()
+    if not console.is_terminal:
+        console.width = 1000  # A pipe's reader wants each row on one line.
+    console.print(table)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise ConfigError("Nothing was changed. To go ahead without being asked, add --yes.")
+    typer.confirm(question, abort=True, err=True)

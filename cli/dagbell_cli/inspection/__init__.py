@@ -1,0 +1,1 @@
+"""The commands that show how a deployment is doing, and change nothing."""

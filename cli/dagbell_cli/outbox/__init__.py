@@ -1,0 +1,1 @@
+"""The commands that set up the Spanner outbox and run its relay."""

@@ -1,0 +1,1 @@
+"""The command that sends record IDs, and its readers of files."""

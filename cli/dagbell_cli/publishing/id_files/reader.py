@@ -1,0 +1,84 @@
+"""Opens a file of IDs in any encoding and format, and checks each ID in it."""
+
+import io
+import json
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+from dagbell.core.errors import ConfigError
+from dagbell.core.reasons import Reject, RejectError
+from dagbell.reading.ids import record_id
+from dagbell_cli.publishing.id_files.json_values import json_values
+from dagbell_cli.publishing.id_files.lines import Layout, LineError
+from dagbell_cli.publishing.id_files.tables import table_values
+
+STANDARD_INPUT = Path("-")
+
+_PIECE_LENGTH = 65_536
+_NOT_TEXT = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"PAR1")
+_MARKDOWN_FENCE = re.compile(r"```\w*\n?")
+_EXPONENT = re.compile(r"\d+([.,]\d+)?E[+-]\d+|\d[.,]\d+E\d+", re.IGNORECASE)
+# These fit the default ID rule, but are what a tool writes in the place of an ID.
+_WHOLE_FLOAT = re.compile(r"\d+\.0+")
+_PLACEHOLDER = re.compile(r"null|none|nan|n/a|undefined|(sub)?totals?:?", re.IGNORECASE)
+
+
+def read_ids(path: Path, layout: Layout, id_pattern: str | None) -> Iterator[str]:
+    """Raises `ConfigError`, with the line's number, at the first thing that is not an ID."""
+    name = "Standard input" if path == STANDARD_INPUT else str(path)
+    try:
+        with _open_text(path) as text:
+            for line, value in _values(text, layout):
+                yield _checked(line, value, id_pattern)
+    except LineError as error:
+        raise ConfigError(f"{name}, line {error.line}: {error} Nothing was sent.") from None
+    except OSError as error:
+        raise ConfigError(f"{name} cannot be read: {error.strerror}.") from None
+    except UnicodeError:
+        raise ConfigError(f"{name} is damaged text. Save it again as UTF-8.") from None
+
+
+@contextmanager
+def _open_text(path: Path) -> Iterator[IO[str]]:
+    with sys.stdin.buffer if path == STANDARD_INPUT else path.open("rb") as source:
+        binary = io.BufferedReader(source)  # type: ignore[type-var]
+        start = binary.peek(4)
+        if start.startswith(_NOT_TEXT):
+            raise LineError(1, "This is a spreadsheet or an archive. Export it as CSV.")
+        # Another column may be in a legacy encoding. In an ID, the ID rule refuses such bytes.
+        yield io.TextIOWrapper(binary, json.detect_encoding(start), errors="surrogateescape")
+
+
+def _values(text: IO[str], layout: Layout) -> Iterator[tuple[int, object]]:
+    """The content decides the format, as names mislead and standard input has none."""
+    raw = iter(lambda: text.readline(_PIECE_LENGTH), "")
+    pieces = ("\n" if _MARKDOWN_FENCE.fullmatch(piece) else piece for piece in raw)
+    opening = []
+    for piece in pieces:
+        opening.append("\n" if piece.startswith(("// ", "# ")) else piece)
+        if opening[-1].strip():
+            break
+    is_json = "".join(opening).lstrip().startswith(("{", "["))
+    return (json_values if is_json else table_values)(chain(opening, pieces), layout)
+
+
+def _checked(line: int, value: object, id_pattern: str | None) -> str:
+    text = str(value)
+    if _EXPONENT.fullmatch(text) or (not id_pattern and _WHOLE_FLOAT.fullmatch(text)):
+        raise LineError(
+            line,
+            f"{text} is an ID that a spreadsheet has turned into a number. "
+            "Export the column again as text.",
+        )
+    if not id_pattern and _PLACEHOLDER.fullmatch(text):
+        raise LineError(line, f"{text} is not an ID. Remove the row, or fill it in.")
+    try:
+        return record_id(value, id_pattern)
+    except RejectError as error:
+        hint = " If this is a heading, give --column." if error.reason is Reject.INVALID_ID else ""
+        raise LineError(line, error.reason.advice + hint) from None

@@ -1,0 +1,116 @@
+"""`dagbell publish`: sends record IDs to a workflow, from the command line or from a file."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dagbell import Publisher
+from dagbell.config import DEFAULT_PATH, WorkflowConfig
+from dagbell.core.errors import ConfigError, DagbellError, PublishError
+from dagbell.core.reasons import RejectError
+from dagbell.reading.ids import record_id
+from dagbell_cli.common.deployment import Deployment
+from dagbell_cli.common.options import AsJson, ConfigPath, DryRun, Name, WorkflowKey
+from dagbell_cli.common.output import counted, say, show_json, show_list, with_progress
+from dagbell_cli.publishing.backfill import Backfill, spooled
+from dagbell_cli.publishing.id_files.lines import Layout
+from dagbell_cli.publishing.id_files.reader import read_ids
+
+Events = Iterable[tuple[list[str], str]]
+
+
+def publish(
+    workflow: WorkflowKey,
+    record_ids: Annotated[list[str] | None, typer.Argument(help="The IDs of one event.")] = None,
+    *,
+    file: Annotated[
+        Path | None,
+        typer.Option(help="A list, CSV, TSV, JSON or JSON Lines file. - is standard input."),
+    ] = None,
+    column: Annotated[
+        str | None, typer.Option(help="The IDs' column, by name or number, or their JSON field.")
+    ] = None,
+    no_header: Annotated[bool, typer.Option("--no-header", help="The first row is data.")] = False,
+    ids_per_run: Annotated[
+        int | None,
+        typer.Option(min=1, help="For a file.", show_default="the workflow's max_ids_per_run"),
+    ] = None,
+    event_id: Annotated[
+        str | None,
+        typer.Option(help="The same IDs run once under one event ID, and again under another."),
+    ] = None,
+    group: Annotated[
+        str | None, typer.Option(help="The FIFO group.", show_default="the first ID")
+    ] = None,
+    config: ConfigPath = None,
+    name: Name = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Publish record IDs as one event, or a whole file of them as many."""
+    if bool(record_ids) == bool(file):
+        raise ConfigError("Give either record IDs or --file.")
+    if not file and (column or no_header or ids_per_run):
+        raise ConfigError("--column, --no-header and --ids-per-run go with --file.")
+    needs_no_deployment = dry_run and not (config or name or DEFAULT_PATH.exists())
+    deployment = Deployment("", None) if needs_no_deployment else Deployment.chosen(config, name)
+    deployment.require_known(workflow)
+    # Without the file, the defaults have to stand in for the workflow's settings.
+    settings = deployment.config.workflows[workflow] if deployment.config else WorkflowConfig()
+
+    if file:
+        checked = read_ids(file, Layout(column, no_header), settings.id_pattern)
+    else:
+        checked = _checked_arguments(record_ids or [], settings.id_pattern)
+    with spooled(with_progress(checked, "Checking")) as ids:
+        if not ids.count:
+            raise ConfigError(f"{file} holds no IDs.")
+        if dry_run:
+            show_list("record_ids", ids.record_ids(), as_json=as_json)
+            return
+        if file:
+            event_id = event_id or ids.default_name
+            events = _backfill_events(ids, event_id, ids_per_run or settings.max_ids_per_run)
+        else:
+            event_id = event_id or str(uuid.uuid4())
+            events = [(list(ids.record_ids()), event_id)]
+        queue = deployment.workflow(workflow).queue
+        publisher = Publisher(deployment.queue_url(queue), client=deployment.sqs)
+        sent = _send(publisher, events, group, event_id)
+
+    if as_json:
+        show_json({"queue": queue, "event_id": event_id, "count": ids.count, "events": sent})
+    elif file:
+        say(
+            f"Published {counted(ids.count, 'ID')} to {queue} as {counted(sent, 'event')}, from "
+            f"{event_id}/1.\nRepeating this command starts nothing new. To run these IDs a second "
+            "time, give a new --event-id."
+        )
+    else:
+        say(f"Published {counted(ids.count, 'ID')} to {queue} as event {event_id}.")
+
+
+def _checked_arguments(values: list[str], id_pattern: str | None) -> Iterator[str]:
+    for position, value in enumerate(values, start=1):
+        try:
+            yield record_id(value, id_pattern)
+        except RejectError as error:
+            raise ConfigError(f"ID {position}: {error.reason.advice} Nothing was sent.") from None
+
+
+def _backfill_events(ids: Backfill, name: str, ids_per_event: int) -> Events:
+    total = -(-ids.count // ids_per_event)
+    return with_progress(ids.events(name, ids_per_event), "Publishing", total)
+
+
+def _send(publisher: Publisher, events: Events, group: str | None, event_id: str) -> int:
+    remedy = f"Run the command again with --event-id {event_id}, and nothing will run twice."
+    try:
+        return publisher.publish_many(events, group=group)
+    except PublishError as error:
+        raise DagbellError(f"{error} {remedy}") from None
+    except KeyboardInterrupt:
+        raise DagbellError(f"Interrupted. {remedy}") from None

@@ -1,0 +1,1 @@
+"""The commands that work on the configuration file, before anything is deployed."""

@@ -1,0 +1,52 @@
+"""Reads Airflow's credentials from Secrets Manager, and says what that needs to be granted."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from dagbell.core.errors import AWS_ERRORS, error_code
+from dagbell.core.reasons import Defer, DeferError
+
+if TYPE_CHECKING:
+    from mypy_boto3_secretsmanager import SecretsManagerClient
+
+# A full ARN ends in a hyphen and six random characters, but so may a name ("airflow-secret").
+_MAYBE_FULL_ARN = re.compile(r"arn:.*?:secret:(?P<name>.+-[A-Za-z0-9]{6})")
+_ANY_SUFFIX = "-??????"
+
+
+def secret_resources(secret: str, arn_prefix: str) -> list[str]:
+    """The IAM resources that cover every look-up that `read_secret` makes."""
+    if _MAYBE_FULL_ARN.fullmatch(secret):
+        return [secret, secret + _ANY_SUFFIX]
+    return [(secret if secret.startswith("arn:") else arn_prefix + secret) + _ANY_SUFFIX]
+
+
+def secret_region(secret: str) -> str | None:
+    return secret.split(":")[3] if secret.startswith("arn:") else None
+
+
+def read_secret(client: "SecretsManagerClient", secret: str) -> Mapping[str, object]:
+    try:
+        text = _fetch(client, secret)
+    except AWS_ERRORS as error:
+        raise DeferError(Defer.SECRET_UNREADABLE, error_code(error)) from None
+    try:
+        fields = json.loads(text.lstrip("\ufeff"))
+    except ValueError:
+        fields = None
+    if not isinstance(fields, dict):
+        raise DeferError(Defer.SECRET_MALFORMED)
+    return fields
+
+
+def _fetch(client: "SecretsManagerClient", secret: str) -> str:
+    try:
+        return client.get_secret_value(SecretId=secret).get("SecretString", "")
+    except client.exceptions.ClientError as error:
+        # Secrets Manager takes such a partial ARN for a full one. The name alone finds it.
+        arn = _MAYBE_FULL_ARN.fullmatch(secret)
+        if arn and error_code(error) in {"ResourceNotFoundException", "AccessDeniedException"}:
+            return _fetch(client, arn["name"])
+        raise

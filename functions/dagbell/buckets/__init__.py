@@ -1,0 +1,1 @@
+"""The function that turns on EventBridge for source buckets during a deployment."""

@@ -1,0 +1,1 @@
+"""What the functions, the CDK constructs and the CLI must agree on."""

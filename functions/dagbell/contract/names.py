@@ -1,0 +1,79 @@
+"""The names of a workflow's resources, shared by what creates them and what looks them up."""
+
+from dataclasses import dataclass
+
+MAX_NAME_LENGTH = 64  # Lambda's limit, which is the tightest.
+
+NAME_TAG = "dagbell:name"
+WORKFLOW_TAG = "dagbell:workflow"
+MODE_TAG = "dagbell:mode"
+
+
+@dataclass(frozen=True, slots=True)
+class WorkflowNames:
+    name: str
+    workflow: str
+    fifo: bool = False
+    is_sensor: bool = False
+    # EventBridge cannot dead-letter to a FIFO queue, so there it needs a queue of its own.
+    has_source_dead_letter_queue: bool = False
+
+    @property
+    def base(self) -> str:
+        return f"{self.name}-{self.workflow}"
+
+    @property
+    def queue(self) -> str:
+        return self.base + self._suffix
+
+    @property
+    def dead_letter_queue(self) -> str:
+        return f"{self.base}-dlq{self._suffix}"
+
+    @property
+    def source_dead_letter_queue(self) -> str:
+        return f"{self.base}-source-dlq"
+
+    @property
+    def dead_letter_queues(self) -> list[str]:
+        """Every queue that can hold this workflow's dead letters."""
+        if self.has_source_dead_letter_queue:
+            return [self.dead_letter_queue, self.source_dead_letter_queue]
+        return [self.dead_letter_queue]
+
+    @property
+    def log_group(self) -> str:
+        return log_group_of(self.base)
+
+    def alarm(self, kind: str) -> str:
+        return f"{self.alarm_prefix}{kind}"
+
+    @property
+    def alarm_prefix(self) -> str:
+        return f"{self.name}/{self.workflow}/"
+
+    @property
+    def _suffix(self) -> str:
+        return ".fifo" if self.fifo else ""
+
+
+def log_group_of(function_name: str) -> str:
+    return f"/aws/lambda/{function_name}"
+
+
+def gateway_name(name: str) -> str:
+    """No stack's name has an underscore, so this is no workflow's function."""
+    return f"{name}_gateway"
+
+
+def relay_name(name: str) -> str:
+    return f"{name}_relay"
+
+
+def outbox_alarm_prefix(name: str) -> str:
+    return f"{name}/_outbox/"  # No workflow's key starts with an underscore.
+
+
+def dashboard_name(subject: str, region: str) -> str:
+    """Dashboards are global to an account, so two regions need two names."""
+    return f"{subject}_{region}"

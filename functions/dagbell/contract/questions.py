@@ -1,0 +1,16 @@
+"""What the CLI asks a workflow's function by invoking it, and what the function answers."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+DOCTOR_EVENT = {"dagbell": "doctor"}
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """One line of `dagbell doctor`."""
+
+    name: str
+    result: Literal["ok", "warning", "failed"]
+    finding: str
+    fix: str = ""

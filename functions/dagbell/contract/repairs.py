@@ -1,0 +1,22 @@
+"""The words and limits that the CLI and the gateway share when they talk about a repair."""
+
+from collections.abc import Mapping
+
+from dagbell.core.reasons import Reason, Reject, Unsent
+from dagbell.core.runs import digest
+
+DLQ, OUTBOX = "dlq", "outbox"
+REDRIVE, RELEASE, DELETE = "redrive", "release", "delete"
+ACTIONS = {DLQ: (REDRIVE, DELETE), OUTBOX: (RELEASE, DELETE)}
+NOUNS = {DLQ: "dead letter", OUTBOX: "outbox row"}
+ALL_WORKFLOWS = "*"  # For the outbox, whose rows can name a workflow that does not exist.
+
+MAX_SAMPLES = 50
+GATEWAY_TIMEOUT_SECONDS = 60
+
+ROW_REASONS: Mapping[str, Reason] = {each.value: each for each in (*Unsent, *Reject)}
+
+
+def row_id(workflow: str, event_id: str) -> str:
+    """A name for an outbox row. It is a hash, because an event ID could hold personal data."""
+    return digest(workflow, event_id)[:20]

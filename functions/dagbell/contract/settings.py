@@ -1,0 +1,119 @@
+"""What the stack tells each function, and the one way in which a function loads it.
+
+Settings are JSON, and are checked at synthesis. A function takes the fields of a file in its bundle
+and adds those of an environment variable. Both are needed: only the variable can hold what
+CloudFormation resolves, and only the file has room for more than Lambda's 4 KB of environment.
+"""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, is_dataclass
+from pathlib import Path
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+from dagbell.reading.rules import ReadingRules
+
+T = TypeVar("T")
+
+SETTINGS_FILE = "settings.json"
+SETTINGS_VARIABLE = "DAGBELL_SETTINGS"
+
+_BUNDLE = Path(__file__).parents[2]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TriggerSettings:
+    """All of these go in the variable, so that a stack's triggers can share one bundle."""
+
+    name: str
+    workflow: str
+    dag_id: str
+    auth: str
+    url: str = ""
+    secret: str = ""
+    mwaa_environment: str = ""
+    ca_file: str | None = None
+    queue_url: str
+    dead_letter_queue_url: str
+    fifo: bool
+    max_ids_per_run: int
+    ledger_table: str | None = None
+    max_queued_runs: int
+    max_concurrency: int
+    retry_hours: float
+    rules: ReadingRules
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OutboxLocation:
+    database: str
+    table: str
+    database_role: str | None = None
+    workload_identity_provider: str | None = None
+    service_account: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Route:
+    """Where the relay sends one workflow's rows, and how it reads them."""
+
+    queue: str
+    rules: ReadingRules
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RelaySettings:
+    name: str
+    location: OutboxLocation
+    lease_seconds: int
+    routes: Mapping[str, Route]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class GatewayWorkflow:
+    """What the gateway knows of one workflow."""
+
+    queue: str
+    dead_letter_queues: list[str]
+    rules: ReadingRules
+    operators: list[str]
+    approvers: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class GatewaySettings:
+    name: str
+    # False without [operators]. Callers then say who they are, and need nobody's approval.
+    enforced: bool
+    approval_above: int
+    workflows: Mapping[str, GatewayWorkflow]
+    outbox: OutboxLocation | None = None
+    # CloudFormation resolves these three, so they go in the variable.
+    store_table: str
+    trail_log_group: str
+    topic_arn: str | None = None
+
+
+def load_settings(
+    kind: type[T], environment: Mapping[str, str] = os.environ, bundle: Path = _BUNDLE
+) -> T:
+    file = bundle / SETTINGS_FILE
+    fields = json.loads(file.read_bytes()) if file.exists() else {}
+    settings: T = _build(kind, fields | json.loads(environment.get(SETTINGS_VARIABLE, "{}")))
+    return settings
+
+
+def _build(kind: Any, value: Any) -> Any:  # noqa: ANN401 (any annotation, and any JSON)
+    """The reverse of `dataclasses.asdict`. pydantic could do it, but would slow a cold start."""
+    if not isinstance(value, dict):
+        return value
+    if isinstance(kind, UnionType):  # Always "X | None".
+        return _build(get_args(kind)[0], value)
+    if get_origin(kind) is Mapping:
+        return {key: _build(get_args(kind)[1], each) for key, each in value.items()}
+    if isinstance(kind, type) and is_dataclass(kind):
+        hints = get_type_hints(kind)
+        return kind(**{key: _build(hints[key], each) for key, each in value.items()})
+    return value

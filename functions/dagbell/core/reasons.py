@@ -1,0 +1,214 @@
+"""Why a message did not start a run.
+
+These codes and sentences are all that logs, metrics and dead letters say about a failure, because
+the errors of Airflow and of parsers quote their input.
+"""
+
+from enum import StrEnum
+from typing import Self
+
+
+class Reason(StrEnum):
+    """A stable code, with a sentence that tells its reader what to do."""
+
+    advice: str
+
+    def __new__(cls, code: str, advice: str = "") -> Self:
+        reason = str.__new__(cls, code)
+        reason._value_ = code
+        reason.advice = advice
+        return reason
+
+    def advice_about(self, dag_id: str) -> str:
+        return self.advice.replace("{dag_id}", dag_id)
+
+
+class Ignore(Reason):
+    """There is nothing to run, so the message is deleted."""
+
+    S3_TEST = ("s3_test_event", "S3 sends this when a notification is set up.")
+    NO_MATCH = ("no_match", "The payload does not meet the workflow's match.")
+    EMPTY = ("empty_batch", "The message is a batch of no events.")
+
+
+class Reject(Reason):
+    """Trying again would not help, so the message goes to the dead-letter queue."""
+
+    UNREADABLE = (
+        "unreadable",
+        "The body is neither valid JSON nor a single ID. Fix the producer.",
+    )
+    NO_ID = (
+        "no_id",
+        "The message holds no record ID. Send record_id or record_ids, or set id_path.",
+    )
+    AMBIGUOUS = (
+        "ambiguous",
+        "The message gives its IDs twice. Send either record_id or record_ids.",
+    )
+    INVALID_ID = (
+        "invalid_id",
+        "A record ID is not a string or integer that fits the ID rule. Fix it, or set id_pattern.",
+    )
+    PERSONAL_DATA = (
+        "personal_data",
+        "A record ID looks like personal data. If such IDs are harmless, set id_pattern.",
+    )
+    INVALID_EVENT_ID = (
+        "invalid_event_id",
+        "The event ID is not a non-empty string or an integer. Fix the producer.",
+    )
+    PATH_FAILED = (
+        "path_failed",
+        "id_path, event_id_path or match met a value of the wrong type. Guard it with &&.",
+    )
+    S3_POINTER = (
+        "s3_pointer",
+        "This is the SQS extended client's pointer to a payload in S3. Send the IDs instead.",
+    )
+    PARAMS_REFUSED = (
+        "params_refused",
+        "The DAG's params schema refuses these record_ids. Fix the IDs or the schema.",
+    )
+    EXPIRED = (
+        "expired",
+        "The message was still failing after retry_hours. Fix the last failure, then redrive it.",
+    )
+
+
+class Moved(Reason):
+    """AWS put the message in the dead-letter queue, and not the function."""
+
+    UNDELIVERED = (
+        "undelivered",
+        "EventBridge or SNS could not deliver it. Check the queue's key, then redrive it.",
+    )
+    MAX_RECEIVES = (
+        "max_receives",
+        "SQS moved it after too many receives. Look for crashes in the function's log.",
+    )
+
+
+class Unsent(Reason):
+    """Why an outbox row has not been sent. A row with a bad payload has a `Reject` instead."""
+
+    WAITING = ("waiting", "It is not due yet, or no relay has come to it.")
+    LEASED = ("leased", "A relay is sending it. If that relay has died, the lease will lapse.")
+    SEND_FAILED = ("send_failed", "SQS did not take it. It will be tried again.")
+    UNKNOWN_WORKFLOW = (
+        "unknown_workflow",
+        "No workflow has this key. Add it, then release the row.",
+    )
+    TOO_LARGE = ("too_large", "The payload is over 1 MB. Put only IDs in it.")
+
+
+class Defer(Reason):
+    """The message is good, so it waits in its queue."""
+
+    UNREACHABLE = (
+        "airflow_unreachable",
+        "Airflow did not answer in time. Check that it is up and that the function can reach it.",
+    )
+    BAD_CERTIFICATE = (
+        "bad_certificate",
+        "No trusted TLS connection could be made. Check the certificate, or set airflow.ca_bundle.",
+    )
+    UNAVAILABLE = (
+        "airflow_unavailable",
+        "Airflow, or a proxy before it, is down or limiting requests. Check its API server.",
+    )
+    SERVER_ERROR = (
+        "airflow_error",
+        "Airflow failed on the request. Look in its API server's log.",
+    )
+    NOT_AIRFLOW = (
+        "not_airflow",
+        "The answer was a redirect or not Airflow's. Check airflow.url and its path prefix.",
+    )
+    SECRET_UNREADABLE = (
+        "secret_unreadable",
+        "The secret cannot be read. Check that airflow.secret names a secret in this region.",
+    )
+    SECRET_MALFORMED = (
+        "secret_malformed",
+        "The secret must be JSON with username and password, or with token for token auth.",
+    )
+    MWAA_REFUSED = (
+        "mwaa_refused",
+        "MWAA gave no login token. Check airflow.environment, and the route to MWAA's API.",
+    )
+    CREDENTIALS_REFUSED = (
+        "credentials_refused",
+        "Airflow refused the credentials. Put the right ones in the secret.",
+    )
+    FORBIDDEN = (
+        "forbidden",
+        (
+            "The Airflow user needs can_edit on DAG:{dag_id} and can_create on DAG Run:{dag_id}. "
+            "Airflow 2 gives the same answer to a wrong password, or if basic auth is off."
+        ),
+    )
+    DAG_NOT_FOUND = (
+        "dag_not_found",
+        "Airflow has no active DAG {dag_id}. Check dag_id, and Airflow's import errors.",
+    )
+    REQUEST_REFUSED = (
+        "request_refused",
+        (
+            "Airflow refused the run. Check that {dag_id} imports, allows manual runs and "
+            "requires no param but record_ids."
+        ),
+    )
+    CONFLICT = (
+        "conflict",
+        "Another run took the same logical date. The next try takes a new one.",
+    )
+    BACKLOG_FULL = (
+        "backlog_full",
+        "{dag_id} has max_queued_runs runs waiting. If that lasts, see why, or set pack = true.",
+    )
+    LEDGER_UNAVAILABLE = (
+        "ledger_unavailable",
+        "The ledger's DynamoDB table is throttled or out of reach. Check it, and the route to it.",
+    )
+    CLAIMED = (
+        "claimed",
+        "Another function is packing this event, or has died doing so. This clears by itself.",
+    )
+    CANNOT_VERIFY = (
+        "cannot_verify",
+        "Splitting a refused pack needs can_read on DAG:{dag_id} and on DAG Run:{dag_id}.",
+    )
+    OUT_OF_TIME = (
+        "out_of_time",
+        "The invocation ran out of time. If this is common, raise timeout_seconds.",
+    )
+    GROUP_HELD = (
+        "group_held",
+        "An earlier message of the same FIFO group is waiting. Look at its reason.",
+    )
+    DLQ_UNWRITABLE = (
+        "dlq_unwritable",
+        "The dead-letter queue refused the message. Check its policy and its key.",
+    )
+    INTERNAL_ERROR = (
+        "internal_error",
+        "dagbell failed unexpectedly. Please report the logged error and frames.",
+    )
+
+
+class RejectError(Exception):
+    """Carries a rejection up to the code that settles the message."""
+
+    def __init__(self, reason: Reject) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class DeferError(Exception):
+    """Carries a deferral up. `detail` is a status or an error code, never foreign text."""
+
+    def __init__(self, reason: Defer, detail: str | None = None) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.detail = detail

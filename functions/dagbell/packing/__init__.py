@@ -1,1 +1,0 @@
-"""Many events in one run, each exactly once."""

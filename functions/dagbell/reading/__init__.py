@@ -1,0 +1,1 @@
+"""Turns a message's body into events that hold nothing but IDs."""

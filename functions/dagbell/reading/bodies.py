@@ -1,0 +1,130 @@
+"""Reads a message's body into events. Nothing but IDs comes out."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import jmespath
+
+from dagbell.core.reasons import Ignore, Reject, RejectError
+from dagbell.core.runs import Event
+from dagbell.reading.envelopes import Payload, unwrap
+from dagbell.reading.ids import id_text, record_id
+from dagbell.reading.parsing import NATIVE_FIELDS
+from dagbell.reading.rules import ReadingRules
+
+_BASE64_JSON = re.compile(r"(eyJ|W3si|ewog)[\w+/=.-]{21}")
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """One record of a message. If it is to be skipped, `event` has what IDs were valid."""
+
+    event: Event
+    skip: Reject | Ignore | None = None
+    dropped_fields: int = 0
+
+
+def read_body(body: str, message_id: str, rules: ReadingRules) -> list[Reading]:
+    """Gives at least one reading and never raises, whatever the body holds."""
+    # A path that starts with [ is written for the whole list.
+    split_lists = not (rules.id_path or "").lstrip().startswith("[")
+    payloads = unwrap(Payload(body, message_id), split_lists=split_lists)
+    return [_read(payload, rules) for payload in payloads]
+
+
+def _read(payload: Payload, rules: ReadingRules) -> Reading:
+    event = Event(payload.event_id, (), payload.scope)
+    if payload.skip:
+        return Reading(event, payload.skip)
+    value = (
+        payload.value if isinstance(payload.value, dict | list) else {"record_id": payload.value}
+    )
+    fields = value if isinstance(value, dict) else {}
+    if value is not payload.value and _is_foreign_text(payload, rules):
+        return Reading(event, Reject.NO_ID)
+    rules = _rules_for(fields, rules)
+    try:
+        if rules.match and _is_false(_search(rules.match, value)):
+            return Reading(event, Ignore.NO_MATCH)
+        if own_id := _own_event_id(value, fields, rules):
+            event = Event(own_id, ())
+        candidates = _candidates(value, fields, payload.subject, rules)
+    except RejectError as error:
+        return Reading(event, error.reason)
+
+    record_ids, refusal = _apply_id_rule(candidates, rules)
+    dropped = 0 if payload.subject else len(fields.keys() - NATIVE_FIELDS - {rules.id_path})
+    return Reading(Event(event.id, record_ids, event.scope), refusal, dropped)
+
+
+def _is_foreign_text(payload: Payload, rules: ReadingRules) -> bool:
+    """Text can fit the ID rule and still be a whole body, or a word that a path was to skip."""
+    if _BASE64_JSON.match(str(payload.value)):
+        return True
+    return payload.is_wrapped and bool(rules.id_path)
+
+
+def _rules_for(fields: dict[str, Any], rules: ReadingRules) -> ReadingRules:
+    """A purely native message is read as such, so that `dagbell publish` suits any workflow."""
+    if not fields or not fields.keys() <= NATIVE_FIELDS:
+        return rules
+    is_about_them = rules.match and not fields.keys().isdisjoint(re.findall(r"\w+", rules.match))
+    return ReadingRules(id_pattern=rules.id_pattern, match=rules.match if is_about_them else None)
+
+
+def _search(expression: str, value: object) -> object:
+    try:
+        return jmespath.search(expression, value)
+    except (ValueError, TypeError, ArithmeticError, RecursionError):  # JMESPath's are ValueErrors.
+        raise RejectError(Reject.PATH_FAILED) from None
+
+
+def _is_false(value: object) -> bool:
+    """By JMESPath's rules, in which 0 is true."""
+    return value is None or value is False or value in ("", [], {})
+
+
+def _own_event_id(value: object, fields: dict[str, Any], rules: ReadingRules) -> str | None:
+    if rules.event_id_path:
+        found = _search(rules.event_id_path, value)
+        parts = found if isinstance(found, list) else [found]
+    else:
+        parts = [fields.get("event_id")]
+    # Half an identity could be shared by two events, and the second would never run.
+    if not parts or any(part is None for part in parts):
+        return None
+    texts = [text for part in parts if (text := id_text(part))]
+    if len(texts) < len(parts):
+        raise RejectError(Reject.INVALID_EVENT_ID)
+    return "/".join(texts)
+
+
+def _candidates(
+    value: object, fields: dict[str, Any], subject: str | None, rules: ReadingRules
+) -> list[object]:
+    if rules.id_path:
+        found = _search(rules.id_path, value)
+        one, many = (None, found) if isinstance(found, list) else (found, None)
+    else:
+        one, many = fields.get("record_id", subject), fields.get("record_ids")
+    if many is not None and not isinstance(many, list):
+        raise RejectError(Reject.INVALID_ID)
+    if one is not None and many:
+        raise RejectError(Reject.AMBIGUOUS)
+    if one is None and not many:
+        raise RejectError(Reject.NO_ID)
+    return many or [one]
+
+
+def _apply_id_rule(
+    candidates: list[object], rules: ReadingRules
+) -> tuple[tuple[str, ...], Reject | None]:
+    """The valid IDs, which let a rejected event be traced, and the first refusal."""
+    valid, refusal = [], None
+    for candidate in candidates:
+        try:
+            valid.append(record_id(candidate, rules.id_pattern))
+        except RejectError as error:
+            refusal = refusal or error.reason
+    return tuple(valid), refusal

@@ -1,0 +1,48 @@
+"""The ID rule: the only gate through which a message's content gets any further."""
+
+import hashlib
+import re
+
+from dagbell.core.reasons import Reject, RejectError
+from dagbell.reading.screen import personal_data_kind
+
+# Room for the longest S3 URI. It also bounds the work of a user's own pattern.
+MAX_ID_LENGTH = 1100
+
+_DEFAULT_PATTERN = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:/=+-]{0,255}")
+_S3_URI = re.compile(r"s3://[^/\s]+/.+")
+# PostgreSQL cannot store a NUL or a lone surrogate, and control characters drive terminals.
+_UNSAFE_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def id_text(value: object) -> str | None:
+    """A non-empty string as it is and an integer in decimal. Nothing else can be an ID."""
+    if isinstance(value, str):
+        return value or None
+    if isinstance(value, int) and not isinstance(value, bool):
+        return str(value)
+    return None
+
+
+def record_id(value: object, id_pattern: str | None = None) -> str:
+    """The value as a record ID. Raises `RejectError` if the rule refuses it."""
+    text = id_text(value)
+    if text is None or len(text) > MAX_ID_LENGTH or _UNSAFE_CHARACTER.search(text):
+        raise RejectError(Reject.INVALID_ID)
+    if id_pattern is not None:
+        fits = re.fullmatch(id_pattern, text)
+    elif personal_data_kind(text):
+        raise RejectError(Reject.PERSONAL_DATA)
+    else:
+        fits = _DEFAULT_PATTERN.fullmatch(text) or _S3_URI.fullmatch(text)
+    if not fits:
+        raise RejectError(Reject.INVALID_ID)
+    return text
+
+
+def loggable_event_id(event_id: str) -> str:
+    """The event ID if the default rule admits it, and otherwise a digest that stands for it."""
+    try:
+        return record_id(event_id)
+    except RejectError:
+        return "sha256:" + hashlib.sha256(event_id.encode(errors="replace")).hexdigest()[:32]

@@ -1,0 +1,82 @@
+"""The dead letter's format: the whole message, with its reason and its identity beside it."""
+
+import json
+from collections.abc import Mapping
+
+from dagbell.core.reasons import Defer, Moved, Reject
+from dagbell.sqs.messages import (
+    FIRST_ID_ATTRIBUTE,
+    MAX_ATTRIBUTES,
+    MAX_MESSAGE_BYTES,
+    Attribute,
+    Message,
+    Outgoing,
+)
+
+DEAD_LETTER_REASONS = (*Reject, *Moved)
+
+REASON_ATTRIBUTE = "dagbell.reason"
+GROUP_ATTRIBUTE = "dagbell.group"
+FOLDED_ATTRIBUTE = "dagbell.attributes"
+
+# The queue accepts less than its DLQ does, so that our attributes always fit.
+MAX_QUEUED_BYTES = MAX_MESSAGE_BYTES - 2048
+
+
+def dead_letter(
+    message: Message, reason: Reject, detail: str | None = None, *, fifo: bool = False
+) -> Outgoing:
+    explanation = f"{reason}: {reason.advice}" + (f" ({detail})" if detail else "")
+    origin = {FIRST_ID_ATTRIBUTE: message.id, GROUP_ATTRIBUTE: message.group}
+    # A message that was a dead letter before keeps the first ID and group that it carries.
+    ours = {REASON_ATTRIBUTE: Attribute.of_text(explanation)} | {
+        name: message.attributes.get(name) or Attribute.of_text(value)
+        for name, value in origin.items()
+        if value is not None
+    }
+    theirs = {name: value for name, value in message.attributes.items() if name not in ours}
+    # Each letter gets its own group. While one is being looked at, SQS hides the rest of its group.
+    own = message.id if fifo else None
+    return Outgoing(message.body, _together(theirs, ours), group=own, deduplication_id=own)
+
+
+def redriven(letter: Message, *, fifo: bool = False) -> Outgoing:
+    """The message to send back. It keeps its first ID and its group, and loses its reason."""
+    theirs = {
+        k: v for k, v in letter.attributes.items() if k not in {REASON_ATTRIBUTE, GROUP_ATTRIBUTE}
+    }
+    first_id = theirs.pop(FIRST_ID_ATTRIBUTE, None) or Attribute.of_text(letter.id)
+    attributes = _together(theirs, {FIRST_ID_ATTRIBUTE: first_id})
+    group = letter.text_of(GROUP_ATTRIBUTE) or letter.group
+    if not fifo:
+        return Outgoing(letter.body, attributes, group)
+    # SQS would drop it as a repeat if it came within five minutes under its old de-duplication ID.
+    return Outgoing(letter.body, attributes, group or letter.id, f"redrive-{letter.id}")
+
+
+def reason_of(letter: Message) -> tuple[str, str]:
+    """The code and the advice, in our own words: a producer can set any attribute."""
+    code, _, text = (letter.text_of(REASON_ATTRIBUTE) or "").partition(":")
+    for reason in Reject:
+        if reason == code:
+            last = next((each for each in Defer if text.endswith(f"(last failure: {each})")), None)
+            return reason.value, reason.advice + (f" (last failure: {last})" if last else "")
+    is_undelivered = "ERROR_CODE" in letter.attributes or "ErrorCode" in letter.attributes
+    moved = Moved.UNDELIVERED if is_undelivered else Moved.MAX_RECEIVES
+    return moved.value, moved.advice
+
+
+def _together(theirs: dict[str, Attribute], ours: dict[str, Attribute]) -> dict[str, Attribute]:
+    if len(theirs) + len(ours) > MAX_ATTRIBUTES:
+        theirs = {FOLDED_ATTRIBUTE: _fold(theirs)}
+    return theirs | ours
+
+
+def _fold(attributes: Mapping[str, Attribute]) -> Attribute:
+    """A JSON line of [name, type, length] triples, then the values' bytes end to end.
+
+    JSON or base64 values would be longer than the originals, and might no longer fit.
+    """
+    index = [[name, each.data_type, len(each.value)] for name, each in attributes.items()]
+    values = b"".join(each.value for each in attributes.values())
+    return Attribute("Binary", json.dumps(index, ensure_ascii=False).encode() + b"\n" + values)

@@ -1,0 +1,119 @@
+"""A message as SQS holds it, and the limits that SQS sets."""
+
+import base64
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self
+
+if TYPE_CHECKING:
+    from mypy_boto3_sqs.type_defs import MessageAttributeValueTypeDef, MessageTypeDef
+
+MAX_MESSAGE_BYTES = 1_048_576  # For one message, and for one batch of them.
+MAX_BATCH_ENTRIES = 10
+MAX_ATTRIBUTES = 10
+
+FIRST_ID_ATTRIBUTE = "dagbell.message_id"
+
+
+@dataclass(frozen=True, slots=True)
+class Attribute:
+    data_type: str
+    value: bytes = field(repr=False)
+
+    @classmethod
+    def of_text(cls, text: str) -> Self:
+        return cls("String", text.encode())
+
+    def to_sqs(self) -> "MessageAttributeValueTypeDef":
+        if self.data_type.startswith("Binary"):
+            return {"DataType": self.data_type, "BinaryValue": self.value}
+        return {"DataType": self.data_type, "StringValue": self.value.decode()}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Message:
+    """Its content is left out of its repr, so that no log or traceback can show it."""
+
+    id: str
+    receipt: str = field(repr=False)
+    body: str = field(repr=False)
+    attributes: Mapping[str, Attribute] = field(repr=False)
+    group: str | None = field(repr=False)
+    sent_at: float
+    receive_count: int
+
+    @classmethod
+    def from_lambda(cls, record: Mapping[str, Any]) -> Self:
+        system = record["attributes"]
+        return cls(
+            id=record["messageId"],
+            receipt=record["receiptHandle"],
+            body=record["body"],
+            attributes={
+                name: _lambda_attribute(attribute)
+                for name, attribute in (record.get("messageAttributes") or {}).items()
+            },
+            group=system.get("MessageGroupId"),
+            sent_at=int(system["SentTimestamp"]) / 1000,
+            receive_count=int(system["ApproximateReceiveCount"]),
+        )
+
+    @classmethod
+    def from_sqs(cls, received: "MessageTypeDef") -> Self:
+        system = received["Attributes"]
+        return cls(
+            id=received["MessageId"],
+            receipt=received["ReceiptHandle"],
+            body=received["Body"],
+            attributes={
+                name: Attribute(
+                    each["DataType"], each.get("BinaryValue") or each["StringValue"].encode()
+                )
+                for name, each in received.get("MessageAttributes", {}).items()
+            },
+            group=system.get("MessageGroupId"),
+            sent_at=int(system["SentTimestamp"]) / 1000,
+            receive_count=int(system["ApproximateReceiveCount"]),
+        )
+
+    def text_of(self, attribute: str) -> str | None:
+        found = self.attributes.get(attribute)
+        return found.value.decode(errors="replace") if found else None
+
+    @property
+    def first_id(self) -> str:
+        """The ID that SQS first gave it: a dead letter and a redrive each get a new one."""
+        return self.text_of(FIRST_ID_ATTRIBUTE) or self.id
+
+
+@dataclass(frozen=True, slots=True)
+class Outgoing:
+    """A message that is yet to be sent."""
+
+    body: str = field(repr=False)
+    attributes: Mapping[str, Attribute] = field(default_factory=dict, repr=False)
+    group: str | None = field(default=None, repr=False)
+    deduplication_id: str | None = None
+
+    @property
+    def size(self) -> int:
+        """Its size in bytes, as SQS counts it."""
+        return len(self.body.encode()) + sum(
+            len(name.encode()) + len(attribute.data_type.encode()) + len(attribute.value)
+            for name, attribute in self.attributes.items()
+        )
+
+    def to_sqs(self) -> dict[str, object]:
+        fields = {
+            "MessageAttributes": {name: each.to_sqs() for name, each in self.attributes.items()},
+            "MessageGroupId": self.group,
+            "MessageDeduplicationId": self.deduplication_id,
+        }
+        return {"MessageBody": self.body} | {key: value for key, value in fields.items() if value}
+
+
+def _lambda_attribute(attribute: Mapping[str, Any]) -> Attribute:
+    data_type = attribute["dataType"]
+    if data_type.startswith("Binary"):
+        return Attribute(data_type, base64.b64decode(attribute["binaryValue"]))
+    return Attribute(data_type, attribute["stringValue"].encode())

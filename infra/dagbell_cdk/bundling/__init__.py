@@ -1,0 +1,1 @@
+"""Builds the code that is uploaded to Lambda."""

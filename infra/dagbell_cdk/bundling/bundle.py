@@ -1,0 +1,82 @@
+"""Builds the function's code from installed packages: no Docker, and the same each time.
+
+Only a bundle that talks to Spanner needs the network.
+"""
+
+import atexit
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+from aws_cdk import aws_lambda as lambda_
+
+import dagbell
+from dagbell_cdk.bundling.spanner_wheels import spanner_packages
+
+RUNTIME = lambda_.Runtime.PYTHON_3_14
+CA_FILE = "airflow-ca.pem"  # Lambda runs a function in its bundle's folder.
+_READABLE = 0o644  # Lambda runs as another user, whatever the umask is here.
+
+# All pure Python. boto3 is left to the runtime, which provides it.
+_DISTRIBUTIONS = (
+    "aws-lambda-powertools",
+    "jmespath",
+    "python-stdnum",
+    "typing-extensions",
+    "urllib3",
+)
+
+
+@cache
+def bundle_folder(*files: tuple[str, str], with_spanner: bool = False) -> Path:
+    """`files` are more to put beside the code, each as its name and its text."""
+    folder = Path(tempfile.mkdtemp(prefix="dagbell-bundle-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    package = Path(dagbell.__file__).parent
+    if with_spanner:
+        wheels = spanner_packages(RUNTIME.name.removeprefix("python"))
+        for source in filter(Path.is_file, wheels.rglob("*")):
+            _copy(source, folder / source.relative_to(wheels))
+    for source in (*package.rglob("*.py"), *(package.rglob("*.sql") if with_spanner else [])):
+        relative = source.relative_to(package.parent)
+        if relative.parts[1] != "config":  # It needs pydantic, and no function reads it.
+            _copy(source, folder / relative)
+    for name in _DISTRIBUTIONS:
+        for file in metadata.files(name) or []:
+            if _belongs_in_bundle(file):
+                _copy(Path(file.locate()), folder / file)
+    for name, text in files:
+        (folder / name).write_text(text, encoding="utf-8", newline="\n")
+        (folder / name).chmod(_READABLE)
+    if RUNTIME.name == f"python{sysconfig.get_python_version()}":  # No other could write it.
+        add_bytecode(folder)
+    return folder
+
+
+def add_bytecode(folder: Path) -> None:
+    """Lambda cannot cache bytecode, so without this it compiles the bundle at each cold start."""
+    # No timestamp, no temporary path and a fresh interpreter: the same sources give the same bytes.
+    options = ["-q", "--invalidation-mode=unchecked-hash", "-d", "/var/task"]
+    subprocess.run([sys.executable, "-I", "-m", "compileall", *options, folder], check=True)  # noqa: S603
+    for cache_folder in folder.rglob("__pycache__"):
+        cache_folder.chmod(0o755)
+        for file in cache_folder.iterdir():
+            file.chmod(_READABLE)
+
+
+def _belongs_in_bundle(file: metadata.PackagePath) -> bool:
+    """Code, data and licences, but nothing that depends on the installer or the interpreter."""
+    if file.parts[0].endswith(".dist-info"):
+        return file.name.upper().startswith(("LICEN", "COPYING"))
+    return file.parts[0] != ".." and file.suffix not in {".pyc", ".pyi"}
+
+
+def _copy(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source, target)
+    target.chmod(_READABLE)

@@ -1,0 +1,1 @@
+"""The functions, roles, tables and networks that several constructs build alike."""

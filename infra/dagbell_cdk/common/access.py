@@ -1,0 +1,123 @@
+"""Who may do what to a queue, beyond the trigger's own grants."""
+
+from collections.abc import Sequence
+
+from aws_cdk import Stack
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_sqs as sqs
+from constructs import Construct
+
+from dagbell.core.errors import ConfigError
+from dagbell_cdk.common.deployment_role import deployment_role
+
+READING = ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:ChangeMessageVisibility"]
+_ADMINISTERING = [
+    "sqs:PurgeQueue",
+    "sqs:DeleteQueue",
+    "sqs:StartMessageMoveTask",
+    "sqs:CancelMessageMoveTask",
+    # Each of these can rewrite the policy itself.
+    "sqs:SetQueueAttributes",
+    "sqs:AddPermission",
+    "sqs:RemovePermission",
+]
+KEY_USE = ["kms:Decrypt", "kms:GenerateDataKey"]
+SENDING = ["sqs:SendMessage", "sqs:GetQueueUrl", "sqs:GetQueueAttributes"]
+
+
+def allow(actions: Sequence[str], resources: Sequence[str]) -> iam.PolicyStatement:
+    return iam.PolicyStatement(actions=actions, resources=resources)
+
+
+def allow_key(actions: Sequence[str], key_arns: Sequence[str], via: str) -> iam.PolicyStatement:
+    """The key may be used only through that service, in whichever region the key is."""
+    return iam.PolicyStatement(
+        actions=actions,
+        resources=key_arns,
+        conditions={"StringLike": {"kms:ViaService": f"{via}.*.amazonaws.com"}},
+    )
+
+
+def key_use(*queues: sqs.Queue) -> list[iam.PolicyStatement]:
+    keys = {key.key_arn: None for queue in queues if (key := queue.encryption_master_key)}
+    return [allow_key(KEY_USE, list(keys), via="sqs")] if keys else []
+
+
+class Guard:
+    """Denies a queue to everyone else, as only a Deny stops a role that holds sqs:*."""
+
+    def __init__(self, queue: sqs.Queue, admin_roles: Sequence[str]) -> None:
+        deployer = deployment_role(Stack.of(queue))
+        admins = [deployer, *admin_roles] if deployer else list(admin_roles)
+        if not admins:
+            raise ConfigError(
+                "admin_roles: this stack's synthesizer has no deployment role, so the queue's "
+                "policy would lock CloudFormation out. Add the role that deploys it."
+            )
+        self._readers = admins
+        self._reading = _deny(queue, "OnlyItsReadersRead", READING, admins)
+        _deny(queue, "OnlyAdminsAdminister", _ADMINISTERING, admins)
+
+    def admit_reader(self, role_arn: str) -> None:
+        self._readers = [role_arn, *self._readers]
+        self._reading.add_condition("ArnNotEquals", {"aws:PrincipalArn": self._readers})
+
+
+def _deny(queue: sqs.Queue, sid: str, actions: list[str], exempt: list[str]) -> iam.PolicyStatement:
+    statement = iam.PolicyStatement(
+        sid=sid,
+        effect=iam.Effect.DENY,
+        principals=[iam.AnyPrincipal()],
+        actions=actions,
+        resources=[queue.queue_arn],
+        conditions={"ArnNotEquals": {"aws:PrincipalArn": exempt}},
+    )
+    queue.add_to_resource_policy(statement)
+    return statement
+
+
+def principals(accounts_and_roles: Sequence[str]) -> list[iam.ArnPrincipal]:
+    return [
+        iam.AccountPrincipal(each) if each.isdigit() else iam.ArnPrincipal(each)
+        for each in accounts_and_roles
+    ]
+
+
+def add_producer_role(
+    scope: Construct, queue: sqs.Queue, producers: Sequence[str]
+) -> iam.Role | None:
+    """Producers may send as themselves, or assume this role, which can do nothing else."""
+    if not producers:
+        return None
+    queue.add_to_resource_policy(
+        iam.PolicyStatement(
+            sid="ProducersSend",
+            principals=principals(producers),
+            actions=SENDING,
+            resources=[queue.queue_arn],
+        )
+    )
+    statements = [allow(SENDING, [queue.queue_arn]), *key_use(queue)]
+    return add_assumable_role(scope, "ProducerRole", producers, statements)
+
+
+def add_assumable_role(
+    scope: Construct,
+    construct_id: str,
+    trusted: Sequence[str],
+    statements: Sequence[iam.PolicyStatement],
+) -> iam.Role:
+    first, *rest = principals(trusted)
+    role = iam.Role(
+        scope,
+        construct_id,
+        description=f"For the queue of the dagbell workflow {scope.node.id}",
+        assumed_by=first,
+        inline_policies={construct_id: iam.PolicyDocument(statements=statements)},
+    )
+    # One statement for the rest. One for each would soon outgrow a trust policy.
+    if role.assume_role_policy and rest:
+        role.assume_role_policy.add_statements(
+            iam.PolicyStatement(actions=["sts:AssumeRole"], principals=rest)
+        )
+    return role

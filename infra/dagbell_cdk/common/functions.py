@@ -1,0 +1,59 @@
+"""What all of dagbell's Lambda functions have in common."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from aws_cdk import RemovalPolicy, Stack
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_logs as logs
+from constructs import Construct
+
+from dagbell.contract.names import log_group_of
+from dagbell_cdk.bundling.bundle import RUNTIME, bundle_folder
+from dagbell_cdk.common.access import allow
+
+MEMORY_MB = 512
+
+
+def add_function(
+    scope: Construct,
+    construct_id: str,
+    *,
+    statements: Sequence[iam.PolicyStatement],
+    files: Mapping[str, str] | None = None,
+    uses_spanner: bool = False,
+    **options: Any,  # noqa: ANN401 (those of lambda_.Function)
+) -> tuple[lambda_.Function, iam.Role]:
+    """With a log group and a role of its own. CDK's default role may write to every log."""
+    name = options.get("function_name")
+    log_group = logs.LogGroup(
+        scope,
+        f"{construct_id}Logs",
+        log_group_name=name and log_group_of(name),
+        retention=logs.RetentionDays.ONE_MONTH,
+        removal_policy=RemovalPolicy.DESTROY,
+    )
+    logging = allow(["logs:CreateLogStream", "logs:PutLogEvents"], [log_group.log_group_arn])
+    role = iam.Role(
+        scope,
+        f"{construct_id}Role",
+        # Google grants access to a role by its name, so that has to be known and to last.
+        role_name=f"{name}_{Stack.of(scope).region}" if uses_spanner else None,
+        assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"),
+        inline_policies={construct_id: iam.PolicyDocument(statements=[logging, *statements])},
+    )
+    function = lambda_.Function(
+        scope,
+        construct_id,
+        runtime=RUNTIME,
+        architecture=lambda_.Architecture.ARM_64,
+        code=lambda_.Code.from_asset(
+            str(bundle_folder(*(files or {}).items(), with_spanner=uses_spanner))
+        ),
+        role=role,
+        log_group=log_group,
+        memory_size=MEMORY_MB,
+        **options,
+    )
+    return function, role

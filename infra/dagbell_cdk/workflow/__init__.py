@@ -1,0 +1,1 @@
+"""The `Workflow` construct, and a module for each thing that it creates."""

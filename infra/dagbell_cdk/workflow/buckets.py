@@ -1,0 +1,43 @@
+"""Turns on EventBridge for existing buckets.
+
+CDK's own way of doing so takes a managed policy and rights on every bucket.
+"""
+
+from aws_cdk import CustomResource, Duration, Stack
+from constructs import Construct
+
+from dagbell_cdk.common.access import allow
+from dagbell_cdk.common.functions import add_function
+from dagbell_cdk.common.singletons import fingerprint, once
+
+_ACTIONS = ["s3:GetBucketLocation", "s3:GetBucketNotification", "s3:PutBucketNotification"]
+
+
+class _BucketEvents(Construct):
+    def __init__(self, scope: Construct, construct_id: str) -> None:
+        super().__init__(scope, construct_id)
+        self.function, self.role = add_function(
+            self,
+            "Function",
+            statements=[],
+            description="Turns on EventBridge for dagbell's source buckets, during deployments",
+            handler="dagbell.buckets.handler.handler",
+            timeout=Duration.minutes(5),
+        )
+
+
+def turn_on_bucket_events(stack: Stack, bucket: str) -> None:
+    events = once(stack, "DagbellBucketEvents", _BucketEvents)
+
+    def make(scope: Construct, construct_id: str) -> CustomResource:
+        events.role.add_to_policy(allow(_ACTIONS, [f"arn:{stack.partition}:s3:::{bucket}"]))
+        resource = CustomResource(
+            scope,
+            construct_id,
+            service_token=events.function.function_arn,
+            properties={"Bucket": bucket, "Account": stack.account},
+        )
+        resource.node.add_dependency(events.role)  # With the policy that was just added to.
+        return resource
+
+    once(events, f"Bucket{fingerprint(stack, bucket)}", make)

@@ -1,0 +1,85 @@
+"""A workflow's queue and dead-letter queue.
+
+They hold users' data, so their construct IDs must never change: that would replace them.
+"""
+
+from dataclasses import dataclass
+from typing import Any, cast
+
+from aws_cdk import Acknowledgment, Duration, Stack, Validations
+from aws_cdk import aws_kms as kms
+from aws_cdk import aws_sqs as sqs
+from constructs import Construct
+
+from dagbell.config import WorkflowConfig
+from dagbell.contract.names import WorkflowNames
+from dagbell.sqs.backoff import max_receive_count
+from dagbell.sqs.dead_letters import MAX_QUEUED_BYTES
+from dagbell.sqs.messages import MAX_MESSAGE_BYTES
+from dagbell_cdk.common.storage import KEEP
+
+
+@dataclass(frozen=True)
+class Queues:
+    main: sqs.Queue
+    dead_letters: sqs.Queue
+    # Only for EventBridge beside a FIFO workflow, as it cannot dead-letter to a FIFO queue.
+    source_dead_letters: sqs.Queue | None
+
+    @property
+    def all_dead_letters(self) -> list[sqs.Queue]:
+        return [
+            self.dead_letters,
+            *([self.source_dead_letters] if self.source_dead_letters else []),
+        ]
+
+
+def add_queues(scope: Construct, names: WorkflowNames, workflow: WorkflowConfig) -> Queues:
+    key = kms.Key.from_key_arn(scope, "Key", workflow.kms_key) if workflow.kms_key else None
+
+    def queue(construct_id: str, name: str, **options: Any) -> sqs.Queue:  # noqa: ANN401
+        options.setdefault("max_message_size_bytes", MAX_MESSAGE_BYTES)
+        made = sqs.Queue(
+            scope,
+            construct_id,
+            queue_name=name,
+            encryption=sqs.QueueEncryption.KMS if key else sqs.QueueEncryption.SQS_MANAGED,
+            encryption_master_key=key,
+            enforce_ssl=True,
+            retention_period=Duration.days(14),
+            removal_policy=KEEP,
+            **options,
+        )
+        # A queue that outlived its policy would be open to every broad role.
+        policy_of(made).apply_removal_policy(KEEP)
+        return made
+
+    dead_letters = queue("DeadLetterQueue", names.dead_letter_queue)
+    main = queue(
+        "Queue",
+        names.queue,
+        max_message_size_bytes=MAX_QUEUED_BYTES,
+        visibility_timeout=Duration.seconds(workflow.visibility_seconds),
+        dead_letter_queue=sqs.DeadLetterQueue(
+            queue=dead_letters, max_receive_count=max_receive_count(workflow.retry_hours)
+        ),
+        # EventBridge needs this. Otherwise it stays off, as it drops a record's second update.
+        content_based_deduplication=names.has_source_dead_letter_queue or None,
+    )
+    # By name, as a reference would make the two queues depend on each other.
+    main_arn = Stack.of(scope).format_arn(service="sqs", resource=names.queue)
+    cast("sqs.CfnQueue", dead_letters.node.default_child).redrive_allow_policy = {
+        "redrivePermission": "byQueue",
+        "sourceQueueArns": [main_arn],
+    }
+    if not names.has_source_dead_letter_queue:
+        return Queues(main, dead_letters, None)
+    undelivered = queue("SourceDeadLetterQueue", names.source_dead_letter_queue)
+    Validations.of(undelivered).acknowledge(
+        Acknowledgment(id="AwsSolutions-SQS3", reason="It is EventBridge's dead-letter queue.")
+    )
+    return Queues(main, dead_letters, undelivered)
+
+
+def policy_of(queue: sqs.Queue) -> sqs.QueuePolicy:
+    return cast("sqs.QueuePolicy", queue.node.find_child("Policy"))

@@ -1,0 +1,32 @@
+"""A sensor workflow's reader role, and the Airflow connection that uses it."""
+
+from dataclasses import asdict
+
+from aws_cdk import CfnOutput, Stack
+from aws_cdk import aws_iam as iam
+from constructs import Construct
+
+from dagbell.config import WorkflowConfig
+from dagbell_cdk.common.access import add_assumable_role, allow, key_use
+from dagbell_cdk.workflow.queues import Queues
+
+
+def add_reader_role(scope: Construct, workflow: WorkflowConfig, queues: Queues) -> iam.Role:
+    reading = ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"]
+    role = add_assumable_role(
+        scope,
+        "ReaderRole",
+        workflow.readers,
+        [
+            allow(reading, [queues.main.queue_arn]),
+            allow(["sqs:SendMessage"], [queues.dead_letters.queue_arn]),
+            *key_use(queues.main),
+        ],
+    )
+    stack = Stack.of(scope)
+    sensor = {"queue_url": queues.main.queue_url, "rules": asdict(workflow.reading_rules)}
+    extra = {"role_arn": role.role_arn, "region_name": stack.region, "dagbell": sensor}
+    CfnOutput(
+        scope, "AirflowConnection", value=stack.to_json_string({"conn_type": "aws", "extra": extra})
+    )
+    return role

@@ -1,0 +1,114 @@
+"""The trigger function, with a role that reaches only its own things."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from aws_cdk import Duration, Stack
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from constructs import Construct
+
+from dagbell.airflow.secret import secret_resources
+from dagbell.config import AirflowConfig, NetworkConfig, WorkflowConfig
+from dagbell.config.values import is_deferred
+from dagbell.contract.names import WorkflowNames
+from dagbell.contract.settings import SETTINGS_VARIABLE, TriggerSettings
+from dagbell_cdk.bundling.bundle import CA_FILE
+from dagbell_cdk.common.access import READING, allow, allow_key, key_use
+from dagbell_cdk.common.functions import add_function
+from dagbell_cdk.common.network import attach_to_network, interface_statements
+from dagbell_cdk.workflow.ledger import LEDGER_ACTIONS, add_ledger
+from dagbell_cdk.workflow.queues import Queues, policy_of
+
+_BATCH_SIZE = 10  # The most that Lambda delivers without a batching window.
+_PACKED_BATCH_SIZE = 1000
+
+
+def add_trigger(
+    scope: Construct,
+    names: WorkflowNames,
+    workflow: WorkflowConfig,
+    queues: Queues,
+    network: NetworkConfig | None,
+) -> tuple[lambda_.Function, iam.Role]:
+    ledger = add_ledger(scope) if workflow.pack else None
+    settings = _settings(names, workflow, queues, ledger.table_name if ledger else None)
+    ca_bundle = workflow.airflow.ca_bundle
+    function, role = add_function(
+        scope,
+        "Trigger",
+        statements=[
+            allow([*READING, "sqs:GetQueueAttributes"], [queues.main.queue_arn]),
+            allow(["sqs:SendMessage"], [queues.dead_letters.queue_arn]),
+            *([allow(LEDGER_ACTIONS, [ledger.table_arn])] if ledger else []),
+            *key_use(queues.main),
+            *_airflow_statements(Stack.of(scope), workflow.airflow),
+            *(interface_statements() if network else []),
+        ],
+        files={CA_FILE: Path(ca_bundle).read_text(encoding="utf-8")} if ca_bundle else None,
+        function_name=names.base,
+        description=f"Starts runs of {workflow.dag_id}"[:256],
+        handler="dagbell.trigger.handler.handler",
+        timeout=Duration.seconds(workflow.timeout_seconds),
+        environment={SETTINGS_VARIABLE: Stack.of(scope).to_json_string(asdict(settings))},
+    )
+    if network:
+        attach_to_network(function, role, network)
+    # No filters, which delete what they skip, and no reserved concurrency, which spends receives.
+    mapping = lambda_.EventSourceMapping(
+        scope,
+        "Mapping",
+        target=function,
+        event_source_arn=queues.main.queue_arn,
+        batch_size=_PACKED_BATCH_SIZE if workflow.window_seconds else _BATCH_SIZE,
+        max_batching_window=None if workflow.fifo else Duration.seconds(workflow.window_seconds),
+        max_concurrency=workflow.max_concurrency,
+        report_batch_item_failures=True,
+    )
+    # A queue that was kept from an earlier stack denies the new role until its policy is renewed.
+    mapping.node.add_dependency(policy_of(queues.main))
+    return function, role
+
+
+def _airflow_statements(stack: Stack, airflow: AirflowConfig) -> list[iam.PolicyStatement]:
+    if airflow.auth == "mwaa":
+        role = stack.format_arn(
+            service="airflow", resource=f"role/{airflow.environment}/{airflow.role}"
+        )
+        return [allow(["airflow:CreateWebLoginToken"], [role])]
+    secret = airflow.secret or ""
+    prefix = stack.format_arn(service="secretsmanager", resource="secret:")
+    # A token is taken for a full ARN, which is what a secret made in the same app gives.
+    is_full_arn = is_deferred(secret) and not secret.startswith("arn:")
+    resources = [secret] if is_full_arn else secret_resources(secret, prefix)
+    statements = [allow(["secretsmanager:GetSecretValue"], resources)]
+    if airflow.secret_kms_key:
+        statements.append(
+            allow_key(["kms:Decrypt"], [airflow.secret_kms_key], via="secretsmanager")
+        )
+    return statements
+
+
+def _settings(
+    names: WorkflowNames, workflow: WorkflowConfig, queues: Queues, ledger_table: str | None
+) -> TriggerSettings:
+    airflow = workflow.airflow
+    return TriggerSettings(
+        name=names.name,
+        workflow=names.workflow,
+        dag_id=workflow.dag_id,
+        auth=airflow.auth,
+        url=airflow.url or "",
+        secret=airflow.secret or "",
+        mwaa_environment=airflow.environment or "",
+        ca_file=CA_FILE if airflow.ca_bundle else None,
+        queue_url=queues.main.queue_url,
+        dead_letter_queue_url=queues.dead_letters.queue_url,
+        fifo=workflow.fifo,
+        max_ids_per_run=workflow.max_ids_per_run,
+        ledger_table=ledger_table,
+        max_queued_runs=workflow.max_queued_runs,
+        max_concurrency=workflow.max_concurrency,
+        retry_hours=workflow.retry_hours,
+        rules=workflow.reading_rules,
+    )

@@ -1,0 +1,124 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dagbell.gateway.masking import mask_message
+from dagbell.reading.rules import ReadingRules
+from dagbell.sqs.messages import Attribute, Message
+from tests.support import events as e
+
+
+def mask(body, attributes=None, **rules):
+    message = Message(
+        id="m1",
+        receipt="",
+        body=body if isinstance(body, str) else json.dumps(body),
+        attributes={name: Attribute.of_text(text) for name, text in (attributes or {}).items()},
+        group=None,
+        sent_at=0,
+        receive_count=1,
+    )
+    return mask_message(message, ReadingRules(**rules))
+
+
+@pytest.mark.parametrize(
+    ("body", "shown"),
+    [
+        (
+            {"record_id": "ord_1", "email": "a@example.com"},
+            {"record_id": "ord_1", "email": "<e-mail address>"},
+        ),
+        ({"recordId": "ord_1"}, {"recordId": "<text of 5 characters>"}),
+        ({"record_id": 1.5, "event_id": None}, {"record_id": "<decimal number>", "event_id": None}),
+        ({"record_ids": [7, 4111111111111111]}, {"record_ids": [7, "<card number>"]}),
+        (
+            {"record_ids": [*range(9), "a b"]},
+            {"record_ids": [0, 1, 2, 3, 4, "<5 more, of which item 10 is <text of 3 characters>>"]},
+        ),
+        ({"Ann Smith": {"total": 5}}, {"<key 1>": {"total": "<integer>"}}),
+        (
+            '{"record_id": "ord_1"',
+            "<broken JSON of 21 characters: Expecting ',' delimiter, character 22>",
+        ),
+        ("ord_1\n", "ord_1"),
+        ("Ann", "<text of 3 characters>"),
+        ("[" * 100_000, "<JSON of 100000 characters, nested too deeply or with too long a number>"),
+        (
+            {"Type": "Notification", "MessageId": "Ann", "Message": '{"order_id": 5}'},
+            {
+                "Type": "Notification",
+                "MessageId": "<text of 3 characters>",
+                "Message": {"<JSON in a string>": {"order_id": "<integer>"}},
+            },
+        ),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_the_masked_body_still_shows_what_is_wrong(body, shown):
+    assert mask(body)["body"] == shown
+
+
+def test_a_workflows_own_paths_make_their_keys_and_ids_known():
+    masked = mask({"widget": {"serial": "W7", "maker": "W8"}}, id_path="widget.serial")
+
+    assert masked["body"] == {"widget": {"serial": "W7", "<key 2>": "<text of 2 characters>"}}
+
+
+def test_a_loose_id_pattern_does_not_unmask():
+    assert "ann@" not in json.dumps(mask({"record_id": "ann@example.com"}, id_pattern=".+"))
+
+
+def test_a_huge_body_gives_a_small_view():
+    body = {f"k{n}": {f"k{m}": ["x"] * 20 for m in range(50)} for n in range(50)}
+
+    assert len(json.dumps(mask(body))) < 15_000
+
+
+PRIVATE = [
+    "Zelda",
+    "Ms.",
+    "zelda_quill1985",
+    "zelda-quill-1984-03-12",
+    "Zelda Quill",
+    "12 Harbour Road",
+    "zelda@example.com",
+    "905-674-3793",
+    "501800000009",
+    "\x1b[2JZelda",
+]
+PLACES = [
+    lambda text: text,
+    lambda text: f'{{"note": "{text}',
+    lambda text: {text: [text, {"id": text, "source": text, "time": text, "event_id": text}]},
+    lambda text: {"record_id": "ord_1", "query": f"UPDATE t SET name = '{text}'"},
+    e.sns,
+    lambda text: e.sns(e.eventbridge({"detail": json.dumps({text: text})}, text, text, text), text),
+    lambda text: e.cloud_event(text, text, data=text),
+]
+
+
+@pytest.mark.parametrize("text", PRIVATE)
+def test_free_text_never_comes_through_wherever_it_is(text):
+    forged = {text: text, "dagbell.reason": f"expired: {text}", "dagbell.message_id": text}
+    for place in PLACES:
+        assert text not in str(mask(place(text), forged))
+        assert "Zelda" not in str(mask(place(text), forged))
+
+
+documents = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.text().map("{} secret".format),
+    lambda inner: (
+        st.lists(inner, max_size=7)
+        | inner.map(json.dumps)
+        | st.dictionaries(st.sampled_from(["id", "Message", "record_id", "secret"]), inner)
+    ),
+    max_leaves=10,
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=150, database=None)
+@given(documents)
+def test_any_structure_is_masked(document):
+    assert "secret" not in json.dumps(mask(json.dumps(document)))

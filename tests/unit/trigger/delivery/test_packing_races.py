@@ -1,0 +1,176 @@
+"""Several workers race through the ledger, one step at a time, in a seeded order.
+
+At any step a call may fail, lose its reply, or be the worker's last.
+"""
+
+import random
+import threading
+from collections import Counter
+from itertools import count
+from types import SimpleNamespace
+
+import pytest
+
+from dagbell.core.reasons import Defer, DeferError, Reject, RejectError
+from dagbell.core.runs import Event
+from dagbell.trigger.delivery.arrivals import Arrival
+from dagbell.trigger.delivery.packed import Packer
+from dagbell.trigger.outcomes import Deferred, Rejected
+from dagbell.trigger.starter import RunStarter
+from fakes.ledger import MemoryLedger
+
+SEEDS = range(150)
+EVENTS = ["A1", "B1", "A2", "bad", "B2", "A3", "C1", "B3"]  # The first letter is the FIFO group.
+NO_BACKLOG = SimpleNamespace(is_full=lambda: False, note_new_run=lambda: None)
+
+
+class Killed(BaseException):
+    pass
+
+
+class Airflow:
+    def __init__(self):
+        self.runs = {}
+
+    def create_run(self, run):
+        if "bad" in run.record_ids:
+            raise RejectError(Reject.PARAMS_REFUSED)
+        is_new = run.id not in self.runs
+        assert self.runs.setdefault(run.id, run.record_ids) == run.record_ids
+        return is_new
+
+    def has_run(self, run_id):
+        return run_id in self.runs
+
+    def seen(self):
+        return [each for record_ids in self.runs.values() for each in record_ids]
+
+
+class Worker:
+    """A thread that stops before each call to the ledger or Airflow, until it is told to go."""
+
+    def __init__(self, world, batch):
+        self.batch, self.outcomes, self.done = batch, [], False
+        self._go, self._stopped = threading.Semaphore(0), threading.Semaphore(0)
+        threading.Thread(target=self._work, args=[world], daemon=True).start()
+        self._wait()
+
+    def step(self, luck="fine"):
+        self._luck = luck
+        self._go.release()
+        self._wait()
+
+    def _wait(self):
+        assert self._stopped.acquire(timeout=30)
+
+    def _work(self, world):
+        packer = Packer(
+            self._stepping(world.ledger, Defer.LEDGER_UNAVAILABLE),
+            RunStarter(self._stepping(world.airflow, Defer.SERVER_ERROR), NO_BACKLOG),
+            world.settings,
+            clock=lambda: world.now,
+            new_pack_id=lambda: f"pack-{next(world.numbers)}",
+        )
+        arrivals = [Arrival(SimpleNamespace(group=e[0]), Event(e, (e,))) for e in self.batch]
+        try:
+            self.outcomes = [(arrival.event.id, each) for arrival, each in packer.deliver(arrivals)]
+        except Killed:
+            pass
+        finally:
+            self.done = True
+            self._stopped.release()
+
+    def _stepping(self, service, failure):
+        def call(method, *arguments):
+            self._stopped.release()
+            self._go.acquire()
+            if self._luck == "killed":
+                raise Killed
+            if self._luck == "refused":
+                raise DeferError(failure)
+            result = method(*arguments)
+            if self._luck == "reply lost":
+                raise DeferError(failure)
+            return result
+
+        class Proxy:
+            def __getattr__(self, name):
+                return lambda *arguments: call(getattr(service, name), *arguments)
+
+        return Proxy()
+
+
+class World:
+    def __init__(self, seed, *, fifo, ledger=MemoryLedger):
+        self.random, self.now, self.numbers = random.Random(seed), 0, count()
+        self.settings = SimpleNamespace(
+            name="n", workflow="w", fifo=fifo, max_ids_per_run=self.random.choice([2, 3, 9])
+        )
+        self.ledger, self.airflow = ledger(lambda: self.now), Airflow()
+        self.queue, self.workers = list(EVENTS), []
+
+    def play(self):
+        for _ in range(80):
+            if len(self.workers) < 4 and self.random.random() < 0.3:
+                self.workers.append(Worker(self, self._batch()))
+            elif self.workers:
+                luck = self.random.choices(
+                    ["fine", "refused", "reply lost", "killed"], [12, 1, 1, 1]
+                )
+                self.random.choice(self.workers).step(*luck)
+            self.now += self.random.choice([0, 0, 1, 30])
+            self._collect()
+        for _ in range(500):
+            if not self.workers and self.queue:
+                self.now += 60
+                self.workers.append(Worker(self, list(self.queue)))
+            elif self.workers:
+                self.random.choice(self.workers).step()
+            self._collect()
+
+        assert self.queue == []
+        assert sorted(self.airflow.seen()) == sorted(set(EVENTS) - {"bad"})
+
+    def _batch(self):
+        """Any regrouping, with repeats. FIFO hands out only the front of each group."""
+        if not self.settings.fifo:
+            return self.random.choices(EVENTS, k=self.random.randint(1, 6))
+        reach = {event[0]: self.random.randint(0, 3) for event in self.queue}
+        taken = Counter()
+        return [e for e in self.queue if taken.update(e[0]) or taken[e[0]] <= reach[e[0]]]
+
+    def _collect(self):
+        seen = self.airflow.seen()
+        assert len(seen) == len(set(seen)), "An event is in two runs."
+        for worker in [each for each in self.workers if each.done]:
+            self.workers.remove(worker)
+            for event, outcome in worker.outcomes:
+                if isinstance(outcome, Deferred):
+                    assert outcome.reason is not Defer.INTERNAL_ERROR, outcome.detail
+                    continue
+                assert event == "bad" if isinstance(outcome, Rejected) else event in seen
+                self.queue = [each for each in self.queue if each != event]
+
+
+@pytest.mark.parametrize("fifo", [False, True], ids=["standard", "fifo"])
+def test_each_event_is_in_exactly_one_run(fifo):
+    for seed in SEEDS:
+        world = World(seed, fifo=fifo)
+        world.play()
+        if fifo:
+            for group in "AB":
+                order = [each for each in world.airflow.seen() if each[0] == group]
+                assert order == sorted(order), f"seed {seed}"
+
+
+def test_without_the_seal_the_same_races_run_an_event_twice():
+    class Unsealed(MemoryLedger):
+        def seal(self, pack, members):
+            return list(members)
+
+    def play_all():
+        for seed in SEEDS:
+            World(seed, fifo=False, ledger=Unsealed).play()
+
+    with pytest.raises(AssertionError, match="An event is in two runs"):
+        play_all()

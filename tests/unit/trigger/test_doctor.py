@@ -1,0 +1,60 @@
+"""What the doctor makes of Airflow's answers. The end-to-end tests put it before real ones."""
+
+import pytest
+
+from dagbell.contract.questions import DOCTOR_EVENT
+from fakes.server import HANG_UP
+
+
+def findings(trigger):
+    checks = trigger.call(DOCTOR_EVENT)["checks"]
+    assert trigger.runs() == []
+    assert all(check["fix"] for check in checks if check["result"] != "ok")
+    return {check["name"]: check["result"] for check in checks if check["result"] != "ok"}
+
+
+@pytest.mark.parametrize(
+    ("version", "fields", "expected"),
+    [
+        (3, {}, {}),
+        (2, {"start_date": "2020-01-01T00:00:00+00:00"}, {}),
+        (3, {"is_stale": True}, {"dag": "failed"}),
+        (2, {"is_active": False}, {"dag": "failed"}),
+        (3, {"has_import_errors": True}, {"dag": "failed"}),
+        (3, {"allowed_run_types": ["scheduled"]}, {"dag": "failed"}),
+        (2, {"start_date": "2999-01-01T00:00:00+00:00"}, {"dates": "failed"}),
+        (2, {"end_date": "2020-01-01T00:00:00+00:00"}, {"dates": "failed"}),
+        (3, {"start_date": "2999-01-01T00:00:00Z"}, {"dates": "warning"}),
+    ],
+)
+def test_a_dag_whose_runs_would_do_nothing_is_named(make_trigger, version, fields, expected):
+    trigger = make_trigger(version)
+    trigger.airflow.dags["process_orders"].fields = fields
+
+    assert findings(trigger) == expected
+
+
+def test_an_unreadable_secret_is_named(make_trigger):
+    assert findings(make_trigger(secret="missing")) == {"credentials": "failed"}
+
+
+def test_an_unreachable_airflow_is_named(trigger):
+    trigger.airflow.interfere = lambda _: HANG_UP
+
+    assert findings(trigger) == {"airflow": "failed"}
+
+
+def test_a_wrong_token_is_a_failed_login_and_not_a_missing_permission(make_trigger):
+    trigger = make_trigger(auth="token")
+    trigger.set_secret(token="wrong")
+
+    assert findings(trigger) == {"login": "failed"}
+
+
+@pytest.mark.parametrize(("pack", "result"), [(False, "warning"), (True, "failed")])
+def test_reading_runs_is_optional_unless_packing(make_trigger, pack, result):
+    trigger = make_trigger(pack=pack)
+    least = [("can_edit", "DAG:process_orders"), ("can_create", "DAG Run:process_orders")]
+    trigger.airflow.create_user("admin", "admin", least)
+
+    assert findings(trigger) == {"permissions": result}
