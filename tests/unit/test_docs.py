@@ -15,7 +15,7 @@ from dagbell.core.reasons import Reason
 from dagbell_cli.main import app
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TEXT = {page.name: page.read_text() for page in PAGES}
 
 
