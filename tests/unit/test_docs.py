@@ -15,8 +15,9 @@ from dagbell.core.reasons import Reason
 from dagbell_cli.main import app
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-TEXT = {page.name: page.read_text() for page in PAGES}
+DOCS = ROOT / "docs"
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(DOCS.rglob("*.md"))]
+TEXT = {page.relative_to(ROOT).as_posix(): page.read_text() for page in PAGES}
 
 
 def blocks(language, page):
@@ -37,14 +38,14 @@ def test_the_publishing_example_runs(mocked_aws):
     sqs = boto3.client("sqs")
     sqs.create_queue(QueueName="acme-orders")
 
-    exec(blocks("python", "messages.md")[0], {})
+    exec(blocks("python", "docs/reference/publisher.md")[0], {})
 
     depth = sqs.get_queue_attributes(QueueUrl="acme-orders", AttributeNames=["All"])
     assert depth["Attributes"]["ApproximateNumberOfMessages"] == "101"
 
 
 def test_every_key_is_documented_with_its_default():
-    rows = TEXT["configuration.md"].splitlines()
+    rows = TEXT["docs/reference/configuration.md"].splitlines()
     for table in Table.__subclasses__():
         for key, field in table.model_fields.items():
             mentions = [row for row in rows if re.search(rf"`\[?{key}\b", row)]
@@ -56,17 +57,32 @@ def test_every_key_is_documented_with_its_default():
 
 
 def test_every_reason_metric_and_command_is_documented():
-    for name in (
-        *Metric,
-        *OutboxMetric,
-        *(each for kind in Reason.__subclasses__() for each in kind),
-    ):
-        assert f"`{name}`" in TEXT["runbook.md"] + TEXT["spanner.md"]
+    for reason in (each for kind in Reason.__subclasses__() for each in kind):
+        assert f"`{reason}`" in TEXT["docs/reference/reasons.md"]
+    for metric in (*Metric, *OutboxMetric):
+        assert f"`{metric}`" in TEXT["docs/reference/telemetry.md"]
     for command in get_command(app).commands:
-        assert f"`dagbell {command}" in TEXT["cli.md"]
+        assert f"`dagbell {command}" in TEXT["docs/reference/cli.md"]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_index_lists_every_page():
+    pages = {page.relative_to(DOCS).as_posix() for page in DOCS.rglob("*.md")}
+    listed = set(re.findall(r"\]\(([^)#]+)", TEXT["docs/README.md"]))
+
+    assert listed == pages - {"README.md"}
+
+
+def test_the_files_that_contributors_are_sent_to_exist():
+    """A path may start at any folder, as `sweeps.py` does in a paragraph about the gateway."""
+    folders = ("functions", "infra", "cli", "provider", "tests")
+    files = [file.as_posix() for folder in folders for file in (ROOT / folder).rglob("*.py")]
+    text = TEXT["docs/explanation/architecture.md"] + TEXT["CONTRIBUTING.md"]
+
+    for path in re.findall(r"`([\w/]+\.py)`", text):
+        assert any(file.endswith(f"/{path}") for file in files), path
+
+
+@pytest.mark.parametrize("page", PAGES, ids=list(TEXT))
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
