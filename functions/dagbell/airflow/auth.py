@@ -1,4 +1,4 @@
-"""The ways of signing in to Airflow. Each gives a session: where to call, and with what."""
+"""The ways of signing in to Airflow. Each returns a session: a URL and the headers to send."""
 
 import base64
 import re
@@ -40,7 +40,7 @@ class Session:
 
 
 class SignIn:
-    """Opens sessions, and leaves Airflow in peace for a while with credentials that it refused."""
+    """Opens sessions. After Airflow refuses credentials, it waits before sending them again."""
 
     def __init__(
         self,
@@ -100,9 +100,9 @@ def discover(transport: Transport, url: str, headers: Mapping[str, str]) -> Sess
         if reply.status == HTTPStatus.OK and "version" in reply.fields:
             return Session(url, api, str(reply.fields["version"]), headers)
         replies.append(reply)
-    # One of the two is a 404 on any Airflow, so the other says more.
-    telling = next((each for each in replies if each.status != HTTPStatus.NOT_FOUND), replies[0])
-    raise telling.unexpected()
+    # Every Airflow answers 404 for one of the two APIs, so report the other reply.
+    relevant = next((each for each in replies if each.status != HTTPStatus.NOT_FOUND), replies[0])
+    raise relevant.unexpected()
 
 
 def _secret_field(secret: Secret, key: str) -> str:
@@ -113,7 +113,7 @@ def _secret_field(secret: Secret, key: str) -> str:
 
 
 def bearer(token: str, reason_if_unfit: Defer) -> Mapping[str, str]:
-    # http.client quotes an invalid header in its error.
+    # Check the token here, because http.client would quote an invalid one in its error.
     if not _HEADER_SAFE.fullmatch(token):
         raise DeferError(reason_if_unfit, "invalid token")
     return {"Authorization": f"Bearer {token}"}

@@ -1,6 +1,6 @@
-"""What dagbell asks of Airflow about one DAG.
+"""The calls that dagbell makes to Airflow about one DAG.
 
-A run counts as existing only on Airflow's own word. Every other answer raises.
+A run counts as existing only when Airflow confirms it. Every other answer raises.
 """
 
 from collections.abc import Callable, Mapping
@@ -16,7 +16,8 @@ from dagbell.core.runs import Run
 
 _PARAMS_REFUSAL = "Invalid input for param record_ids:"
 _INVALID_TOKEN = "Invalid JWT token"  # noqa: S105 (Airflow's words, not a token)
-# A reserved prefix, and two dates that disagree, of which Airflow 3 does not know the second.
+# Both versions refuse this run. Its ID has a reserved prefix, its two dates disagree, and Airflow 3
+# does not know `execution_date`.
 _IMPOSSIBLE_RUN = {
     "dag_run_id": "scheduled__dagbell_doctor",
     "logical_date": "2000-01-01T00:00:00Z",
@@ -59,7 +60,8 @@ class Airflow:
                 return False
             raise reply.deferral(Defer.CONFLICT)
         if reply.status == HTTPStatus.BAD_REQUEST and _is_params_refusal(reply):
-            # Airflow 3 validates before it looks, and the schema may be newer than the run.
+            # Airflow 3 validates params before it checks for a duplicate, so the run may already
+            # exist from before the DAG's schema changed.
             if self.has_run(run.id):
                 return False
             raise RejectError(Reject.PARAMS_REFUSED)
@@ -68,7 +70,7 @@ class Airflow:
         raise self._failure(reply)
 
     def has_run(self, run_id: str) -> bool | None:
-        """None if the user may not read runs."""
+        """Whether the run exists, or None if the user may not read runs."""
         reply = self._call("GET", f"{self._dag_path}/dagRuns/{quote(run_id, safe='')}")
         if _is_run(reply, run_id):
             return True
@@ -88,7 +90,7 @@ class Airflow:
         raise self._failure(reply)
 
     def queued_runs(self) -> int | None:
-        """None if the user may not read runs."""
+        """The number of queued runs, or None if the user may not read runs."""
         reply = self._call("GET", f"{self._dag_path}/dagRuns?state=queued&limit=1")
         count = reply.fields.get("total_entries")
         if reply.status == HTTPStatus.OK and isinstance(count, int):
@@ -98,7 +100,7 @@ class Airflow:
         raise self._failure(reply)
 
     def dag_details(self) -> Mapping[str, Any]:
-        """Empty if Airflow cannot give them, as for a DAG that it no longer has."""
+        """The DAG's details. They are empty if Airflow has none, as for a removed DAG."""
         reply = self._call("GET", f"{self._dag_path}/details")
         return reply.fields if reply.status == HTTPStatus.OK else {}
 
@@ -106,7 +108,7 @@ class Airflow:
         return self._call("GET", "/dags?limit=1").status == HTTPStatus.OK
 
     def may_create_runs(self) -> bool:
-        """Asks for an impossible run: Airflow checks the permission before it refuses that."""
+        """Test the permission by requesting an invalid run: Airflow checks permissions first."""
         reply = self._call("POST", f"{self._dag_path}/dagRuns", lambda _: _IMPOSSIBLE_RUN)
         if reply.status == HTTPStatus.FORBIDDEN and reply.fields.get("detail") == _INVALID_TOKEN:
             raise reply.deferral(Defer.CREDENTIALS_REFUSED)
@@ -119,7 +121,7 @@ class Airflow:
             return reply.deferral(Defer.DAG_NOT_FOUND)
         error = reply.unexpected()
         if error.reason in {Defer.NOT_AIRFLOW, *REFUSALS}:
-            self._session = None  # Airflow may have been upgraded, or the secret mended.
+            self._session = None  # Airflow may have been upgraded, or the secret corrected.
             self._sign_in.note(error)
         return error
 
@@ -129,7 +131,7 @@ class Airflow:
         path: str,
         body: Callable[[Session], Mapping[str, object] | None] = lambda _: None,
     ) -> Reply:
-        """Call with the kept session, and once more with a new one if that has gone stale."""
+        """Call with the cached session. If it may have expired, sign in and call once more."""
 
         def send(session: Session) -> Reply:
             url = session.url + session.api + path
@@ -145,8 +147,8 @@ class Airflow:
 
 def _run_body(run: Run, session: Session) -> Mapping[str, object]:
     body: dict[str, object] = {"dag_run_id": run.id, "conf": {"record_ids": run.record_ids}}
-    # A date of our own could clash, or precede start_date and give a run with no tasks.
-    # Airflow 3 takes none if told so. Airflow 2 takes the current time if told nothing.
+    # Send no logical date. It could clash with another run's, or precede start_date and give a run
+    # with no tasks. Airflow 3 needs an explicit null. Airflow 2 uses the current time.
     return body if session.is_airflow_2 else body | {"logical_date": None}
 
 
@@ -160,7 +162,10 @@ def _is_params_refusal(reply: Reply) -> bool:
 
 
 def _conflict_is_over_run_id(reply: Reply, run_id: str) -> bool:
-    """With no date, only the ID can clash on Airflow 3. Airflow 2 names the ID if that did."""
+    """Whether a 409 means that the run's ID is taken, rather than its logical date.
+
+    On Airflow 3 our runs have no date, so only the ID can clash. Airflow 2 names a clashing ID.
+    """
     detail = reply.fields.get("detail")
     if isinstance(detail, dict):
         return detail.get("reason") == "Unique constraint violation"
@@ -172,6 +177,6 @@ def _may_be_stale(reply: Reply, method: str, session: Session) -> bool:
         return reply.status == HTTPStatus.UNAUTHORIZED
     if not session.is_airflow_2:
         return reply.fields.get("detail") != "Forbidden"
-    # Airflow 2 gives one answer to a wrong password and a missing permission. Reading is
-    # optional, so only a refused write is worth another look at the secret.
+    # Airflow 2 answers 403 both to a wrong password and to a missing permission. Read permission is
+    # optional, so read the secret again only when a write is refused.
     return method == "POST"

@@ -44,7 +44,8 @@ def _log_in(
     page = url + path
     reply = transport.request("POST", page, form={"token": grant["WebToken"]})
     cookies = dict(reply.cookies)
-    # The cookie can come a page later. Only cookies follow, and only on the same host.
+    # MWAA may set the cookie after a redirect. Follow redirects only on the same host, and send
+    # only the cookies, never the login token.
     for _ in range(_MAX_REDIRECTS):
         page = urljoin(page, reply.location or "")
         if cookie in cookies or not reply.location or not page.startswith(f"{url}/"):

@@ -1,4 +1,4 @@
-"""Reads Airflow's credentials from Secrets Manager, and says what that needs to be granted."""
+"""Reads Airflow's credentials from Secrets Manager, and lists the IAM resources for that."""
 
 import json
 import re
@@ -45,7 +45,8 @@ def _fetch(client: "SecretsManagerClient", secret: str) -> str:
     try:
         return client.get_secret_value(SecretId=secret).get("SecretString", "")
     except client.exceptions.ClientError as error:
-        # Secrets Manager takes such a partial ARN for a full one. The name alone finds it.
+        # Secrets Manager mistakes a partial ARN that ends like "-secret" for a full one and does
+        # not find it. Look it up by name instead.
         arn = _MAYBE_FULL_ARN.fullmatch(secret)
         if arn and error_code(error) in {"ResourceNotFoundException", "AccessDeniedException"}:
             return _fetch(client, arn["name"])

@@ -37,7 +37,7 @@ class Reply:
     location: str | None = field(repr=False)
 
     def unexpected(self) -> DeferError:
-        """The deferral for an answer that the caller has no better name for."""
+        """The deferral for a status that the caller does not handle itself."""
         if self.status in _UNAVAILABLE:
             return self.deferral(Defer.UNAVAILABLE)
         if self.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
@@ -53,7 +53,7 @@ class Reply:
 
 
 class Transport:
-    """`observe` is told each call's seconds, and its status if an answer came."""
+    """Sends requests, and passes each one's duration and status (None if no reply) to `observe`."""
 
     def __init__(
         self,

@@ -26,7 +26,8 @@ def turn_on_events(s3: "S3Client", bucket: str, account: str) -> None:
         region = _LEGACY_LOCATIONS.get(location, location)
         if region != s3.meta.region_name:
             raise DagbellError(
-                f"The bucket {bucket} is in {region}, and its events stay there. Deploy there."
+                f"The bucket {bucket} is in {region}, and sends events only to that region. "
+                "Deploy there."
             )
         current: dict[str, Any] = dict(s3.get_bucket_notification_configuration(**target))
         if "EventBridgeConfiguration" not in current:
@@ -52,6 +53,6 @@ def handler(event: Mapping[str, Any], _context: object) -> None:
     try:
         if event["RequestType"] != "Delete":
             turn_on_events(boto3.client("s3"), properties["Bucket"], properties["Account"])
-    except Exception as error:  # noqa: BLE001 (unanswered, CloudFormation would wait for an hour)
+    except Exception as error:  # noqa: BLE001 (CloudFormation waits an hour for a reply)
         answer |= {"Status": "FAILED", "Reason": str(error)}
     urllib3.request("PUT", event["ResponseURL"], body=json.dumps(answer), timeout=10)

@@ -32,7 +32,7 @@ def mistakes(config: Config) -> Iterator[str]:
     if len(config.workflows) > MAX_WORKFLOWS:
         yield (
             f"workflows: one stack holds {MAX_WORKFLOWS}, and there are {len(config.workflows)}. "
-            "Move the rest to a second file with another name."
+            "Move the rest to a second file that sets a different name."
         )
     if config.network and not (config.network.vpc_id or config.network.security_group_ids):
         yield "network.vpc_id: is missing. Set it, or name your own security_group_ids."

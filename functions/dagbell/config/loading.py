@@ -42,7 +42,7 @@ def _read(path: Path) -> str:
 
 
 def _hint(text: str) -> str:
-    """Name what a word processor or a chat window puts in, and an editor does not show."""
+    """Point out invisible spaces and curly quotes, which come with text pasted from documents."""
     for number, line in enumerate(text.split("\n"), start=1):
         if found := re.search(
             "[\u00a0\u200b\ufeff\u2018\u2019\u201c\u201d]", line.partition("#")[0]
@@ -53,7 +53,7 @@ def _hint(text: str) -> str:
 
 
 def parse_config(table: Mapping[str, object], path: Path | None = None) -> Config:
-    """Files that the table names are looked for beside `path`."""
+    """Check a configuration. Relative paths in it are resolved from the folder of `path`."""
     config = _validated(table, path)
     if problems := list(dict.fromkeys(mistakes(config))):
         raise _needs_fixing(path, problems)
@@ -61,7 +61,7 @@ def parse_config(table: Mapping[str, object], path: Path | None = None) -> Confi
 
 
 def parse_tables(**tables: Mapping[str, object] | None) -> Config:
-    """Some top-level tables on their own, for a construct that takes only those."""
+    """Check only these top-level tables, for a construct that needs no whole configuration."""
     return _validated(
         {"name": "any"} | {k: dict(v) for k, v in tables.items() if v is not None}, None
     )

@@ -1,4 +1,4 @@
-"""What deploys, but is probably not what a careful team wants."""
+"""Warnings about settings that deploy, but are probably unsafe or unintended."""
 
 import re
 from collections import defaultdict
@@ -21,8 +21,8 @@ def risks(config: Config) -> Iterator[str]:
 def _workflow_risks(workflow: WorkflowConfig) -> Iterator[str]:
     if workflow.id_pattern and re.fullmatch(workflow.id_pattern, "someone@example.com"):
         yield (
-            "id_pattern: admits e-mail addresses, and replaces the screen that would stop them. "
-            "Narrow it to your IDs' shape."
+            "id_pattern: admits e-mail addresses, and setting it turns off the check for personal "
+            "data. Narrow it to match only your IDs."
         )
     if workflow.mode == "sensor":
         return
@@ -62,4 +62,4 @@ def _operator_risks(config: Config) -> Iterator[str]:
                 "another role. Name one."
             )
         for role in sorted(operators & set(config.admin_roles)):
-            yield f"admin_roles: {role} is an operator of {key}, and can go round the gateway."
+            yield f"admin_roles: {role} is an operator of {key}, and can bypass the gateway."

@@ -11,7 +11,7 @@ from dagbell.contract.tables import DEFAULT_OUTBOX_TABLE
 from dagbell.core.errors import ConfigError
 from dagbell.reading.rules import ReadingRules
 
-# AWS's advice, which leaves room for an invocation that Lambda has to throttle and try again.
+# AWS advises this ratio, so that Lambda has time to retry a throttled invocation.
 TIMEOUTS_PER_VISIBILITY = 6
 
 
@@ -82,7 +82,7 @@ class WorkflowConfig(Table):
     airflow: AirflowConfig = AirflowConfig()
     # A role's trust policy holds 2048 characters.
     producers: list[values.Principal] = Field(default=[], max_length=15)
-    # One alarm watches them all, and can read ten metrics.
+    # One alarm watches all the sources, and an alarm can read at most ten metrics.
     sources: list[SourceConfig] = Field(default=[], max_length=9)
     operators: list[values.RoleArn] = []
     id_path: values.JmesPath | None = None
@@ -95,11 +95,11 @@ class WorkflowConfig(Table):
     pack_window_seconds: int = Field(default=1, ge=1, le=300)
     max_queued_runs: int = Field(default=500, ge=1)
     max_ids_per_run: int = Field(default=1000, ge=1, le=10_000)
-    # Fewer than the five failed logins after which Airflow locks an address out.
+    # The default is below five, because Airflow locks an address out after five failed logins.
     max_concurrency: int = Field(default=4, ge=2, le=1000)
     timeout_seconds: int = Field(default=60, ge=20, le=900)
     visibility_timeout_seconds: int | None = Field(default=None, ge=1, le=43_200)
-    # The rest of the 14 days' retention is left for repairing a dead letter.
+    # The limit leaves the rest of SQS's 14 days of retention for repairing a dead letter.
     retry_hours: float = Field(default=96, gt=0, le=120)
     alarm_after_minutes: int = Field(default=30, ge=1)
 
@@ -114,7 +114,7 @@ class WorkflowConfig(Table):
 
     @property
     def window_seconds(self) -> int:
-        """How long Lambda gathers a batch. It cannot on a FIFO queue."""
+        """How long Lambda waits to gather a batch. FIFO queues do not support such a wait."""
         return self.pack_window_seconds if self.pack and not self.fifo else 0
 
     @property
@@ -123,7 +123,7 @@ class WorkflowConfig(Table):
 
     @property
     def min_visibility_seconds(self) -> int:
-        """Any less, and a message could be handed out again while it is being worked on."""
+        """With a shorter timeout, SQS could deliver a message again while it is being handled."""
         return self.timeout_seconds + self.window_seconds
 
     @property
@@ -145,7 +145,7 @@ class Config(Table):
     workflows: dict[values.WorkflowKey, WorkflowConfig] = {}
 
     def airflow_of(self, workflow: str) -> AirflowConfig:
-        """The shared table, with the workflow's own keys laid over it."""
+        """The [airflow] table, overridden by the keys of the workflow's own airflow table."""
         own = self.workflows[workflow].airflow
         return self.airflow.model_copy(update=own.model_dump(exclude_unset=True))
 

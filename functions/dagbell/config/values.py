@@ -14,7 +14,7 @@ from dagbell.contract.tables import OUTBOX_TABLE_PATTERN
 from dagbell.reading.rules import checked_expression, checked_pattern
 
 _ROLE_ARN = r"arn:aws[a-z-]*:iam::\d{12}:role/[\w+=,.@/-]+"
-_MAX_EXPRESSION_LENGTH = 600  # They travel in Lambda's 4 KB of environment.
+_MAX_EXPRESSION_LENGTH = 600  # Expressions must fit in Lambda's 4 KB of environment.
 
 
 def is_deferred(value: str) -> bool:
@@ -36,7 +36,7 @@ def shaped(pattern: str, expectation: str) -> AfterValidator:
 
 
 def _base_url(url: str) -> str:
-    """Airflow's base URL, also when given that of its API or its home page."""
+    """Reduce the URL of Airflow's API or home page to its base URL."""
     if re.match(r"[\w-]+(\.[\w-]+)+(/|$)", url):  # Astronomer's CLI prints no scheme.
         url = f"https://{url}"
     try:
@@ -68,7 +68,7 @@ def _certificates(path: str) -> str:
     except ssl.SSLError:
         raise ValueError("must be a file of PEM certificates") from None
     except OSError as error:
-        raise ValueError(f"must be a readable file, but {path}: {error.strerror}") from None
+        raise ValueError(f"must be a readable file ({path}: {error.strerror})") from None
     if b"PRIVATE KEY" in Path(path).read_bytes():
         raise ValueError("must not hold a private key, as the file is uploaded with the function")
     return path
@@ -138,7 +138,7 @@ TagKey = Annotated[
     str,
     shaped(
         r"(?!aws:|dagbell:)(?u:[\w .:/=+@-]{1,128})",
-        "a tag's name of up to 128 letters, digits or _.:/=+-@, outside aws: and dagbell:",
+        "a tag's name of up to 128 letters, digits or _.:/=+-@, not starting with aws: or dagbell:",
     ),
 ]
 TagValue = Annotated[

@@ -15,7 +15,7 @@ class WorkflowNames:
     workflow: str
     fifo: bool = False
     is_sensor: bool = False
-    # EventBridge cannot dead-letter to a FIFO queue, so there it needs a queue of its own.
+    # EventBridge cannot dead-letter to a FIFO queue, so a FIFO workflow gives it a standard one.
     has_source_dead_letter_queue: bool = False
 
     @property
@@ -62,7 +62,7 @@ def log_group_of(function_name: str) -> str:
 
 
 def gateway_name(name: str) -> str:
-    """No stack's name has an underscore, so this is no workflow's function."""
+    """A stack's name cannot hold an underscore, so this never clashes with a workflow's name."""
     return f"{name}_gateway"
 
 

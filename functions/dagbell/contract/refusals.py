@@ -1,4 +1,4 @@
-"""The gateway's ways of saying no. Their sentences go to the caller and into the audit trail."""
+"""The gateway's refusals. Their messages go to the caller and into the audit trail."""
 
 from dagbell.core.errors import DagbellError
 

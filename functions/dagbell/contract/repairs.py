@@ -9,7 +9,7 @@ DLQ, OUTBOX = "dlq", "outbox"
 REDRIVE, RELEASE, DELETE = "redrive", "release", "delete"
 ACTIONS = {DLQ: (REDRIVE, DELETE), OUTBOX: (RELEASE, DELETE)}
 NOUNS = {DLQ: "dead letter", OUTBOX: "outbox row"}
-ALL_WORKFLOWS = "*"  # For the outbox, whose rows can name a workflow that does not exist.
+ALL_WORKFLOWS = "*"  # Used for the outbox, whose rows can name a workflow that does not exist.
 
 MAX_SAMPLES = 50
 GATEWAY_TIMEOUT_SECONDS = 60

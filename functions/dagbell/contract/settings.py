@@ -25,7 +25,7 @@ _BUNDLE = Path(__file__).parents[2]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TriggerSettings:
-    """All of these go in the variable, so that a stack's triggers can share one bundle."""
+    """These all go in the environment variable, so that a stack's triggers can share a bundle."""
 
     name: str
     workflow: str
@@ -85,7 +85,8 @@ class GatewayWorkflow:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class GatewaySettings:
     name: str
-    # False without [operators]. Callers then say who they are, and need nobody's approval.
+    # This is False when there is no [operators] table. The gateway then trusts the identity that
+    # callers state, and requires no approvals.
     enforced: bool
     approval_above: int
     workflows: Mapping[str, GatewayWorkflow]

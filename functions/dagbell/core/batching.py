@@ -15,7 +15,11 @@ def batches(
     size: Callable[[T], int] = lambda _: 0,
     distinct: Callable[[T], Hashable] | None = None,
 ) -> Iterator[list[T]]:
-    """Keep the order. An oversized item travels alone, and no batch repeats a `distinct` key."""
+    """Batch the items in order.
+
+    An oversized item gets a batch of its own, and no batch holds two items with the same `distinct`
+    key.
+    """
     batch: list[T] = []
     keys: set[Hashable] = set()
     total = 0

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 
 class Deadline:
-    """Adapters outlive an invocation, so they share one of these, set anew for each."""
+    """Shared by adapters that outlive an invocation. The handler resets it for each invocation."""
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock

@@ -29,12 +29,12 @@ class PublishError(DagbellError):
 
 
 class SpannerError(DagbellError):
-    """Names only the failure's kind, as Spanner's errors quote keys and values."""
+    """Names only the kind of failure, because Spanner's own errors quote keys and values."""
 
     def __init__(self, kind: str) -> None:
         super().__init__(
-            f"Spanner failed ({kind}). Check spanner.database, that it has the table of "
-            "`dagbell outbox ddl`, and your access to it."
+            f"Spanner failed ({kind}). Check spanner.database, your access to it, and that it has "
+            "the table that `dagbell outbox ddl` prints."
         )
 
 
@@ -46,7 +46,7 @@ def error_code(error: Exception) -> str:
 
 
 def where_it_happened(error: Exception) -> str:
-    """A bug's kind and place, but not what it said: that may quote a body."""
+    """An exception's type and location. Its text is left out, because it may quote a body."""
     frames = traceback.extract_tb(error.__traceback__)[-5:]
     places = " > ".join(f"{PurePath(frame.filename).name}:{frame.lineno}" for frame in frames)
     return f"{type(error).__name__} at {places}"

@@ -48,7 +48,7 @@ class Reject(Reason):
     )
     INVALID_ID = (
         "invalid_id",
-        "A record ID is not a string or integer that fits the ID rule. Fix it, or set id_pattern.",
+        "A record ID has the wrong type, length or characters. Fix the ID, or set id_pattern.",
     )
     PERSONAL_DATA = (
         "personal_data",
@@ -60,7 +60,7 @@ class Reject(Reason):
     )
     PATH_FAILED = (
         "path_failed",
-        "id_path, event_id_path or match met a value of the wrong type. Guard it with &&.",
+        "id_path, event_id_path or match failed on a null or mistyped value. Test for it with &&.",
     )
     S3_POINTER = (
         "s3_pointer",
@@ -77,7 +77,7 @@ class Reject(Reason):
 
 
 class Moved(Reason):
-    """AWS put the message in the dead-letter queue, and not the function."""
+    """AWS moved the message to the dead-letter queue. The function did not reject it."""
 
     UNDELIVERED = (
         "undelivered",
@@ -92,8 +92,8 @@ class Moved(Reason):
 class Unsent(Reason):
     """Why an outbox row has not been sent. A row with a bad payload has a `Reject` instead."""
 
-    WAITING = ("waiting", "It is not due yet, or no relay has come to it.")
-    LEASED = ("leased", "A relay is sending it. If that relay has died, the lease will lapse.")
+    WAITING = ("waiting", "It is not due yet, or no relay has picked it up.")
+    LEASED = ("leased", "A relay is sending it. If that relay has died, its lease will expire.")
     SEND_FAILED = ("send_failed", "SQS did not take it. It will be tried again.")
     UNKNOWN_WORKFLOW = (
         "unknown_workflow",
@@ -115,7 +115,7 @@ class Defer(Reason):
     )
     UNAVAILABLE = (
         "airflow_unavailable",
-        "Airflow, or a proxy before it, is down or limiting requests. Check its API server.",
+        "Airflow, or a proxy in front of it, is down or limiting requests. Check its API server.",
     )
     SERVER_ERROR = (
         "airflow_error",
@@ -123,7 +123,7 @@ class Defer(Reason):
     )
     NOT_AIRFLOW = (
         "not_airflow",
-        "The answer was a redirect or not Airflow's. Check airflow.url and its path prefix.",
+        "The reply was a redirect or not from Airflow. Check airflow.url and its path prefix.",
     )
     SECRET_UNREADABLE = (
         "secret_unreadable",
@@ -165,11 +165,14 @@ class Defer(Reason):
     )
     BACKLOG_FULL = (
         "backlog_full",
-        "{dag_id} has max_queued_runs runs waiting. If that lasts, see why, or set pack = true.",
+        (
+            "{dag_id} has reached max_queued_runs. If this lasts, find out why its runs stay "
+            "queued, or set pack = true."
+        ),
     )
     LEDGER_UNAVAILABLE = (
         "ledger_unavailable",
-        "The ledger's DynamoDB table is throttled or out of reach. Check it, and the route to it.",
+        "The ledger's DynamoDB table is throttled or unreachable. Check it and the network path.",
     )
     CLAIMED = (
         "claimed",
@@ -206,7 +209,7 @@ class RejectError(Exception):
 
 
 class DeferError(Exception):
-    """Carries a deferral up. `detail` is a status or an error code, never foreign text."""
+    """Carries a deferral up. `detail` is a status or an error code, never another system's text."""
 
     def __init__(self, reason: Defer, detail: str | None = None) -> None:
         super().__init__(reason)

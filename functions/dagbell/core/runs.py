@@ -1,6 +1,6 @@
 """Events, and the runs that they become.
 
-A run's ID follows from its event alone, so Airflow's own uniqueness stops every repeat.
+A run's ID is derived from its event alone, so Airflow refuses a repeat as a duplicate run ID.
 Changing how it is derived would run every message in flight a second time.
 """
 
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from dagbell.core.batching import batches
 
 RUN_ID_PREFIX = "dagbell__"
-# Airflow 2 refuses a request near 1 MB. A thousand IDs of the default rule always fit this.
+# Airflow 2 refuses a request near 1 MB. A thousand IDs that match the default pattern always fit.
 MAX_CONF_BYTES = 400_000
 
 
@@ -21,7 +21,8 @@ class Event:
 
     id: str
     record_ids: tuple[str, ...]
-    # What an envelope says beside its ID, such as a CloudEvent's source. It is only ever hashed.
+    # More identifying fields from the envelope, such as a CloudEvent's source. They are only
+    # hashed.
     scope: tuple[str, ...] = field(default=(), repr=False)
 
 

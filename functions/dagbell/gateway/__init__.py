@@ -1,1 +1,1 @@
-"""The operator gateway: the one door through which people look at and repair what has failed."""
+"""The operator gateway, through which people inspect and repair dead letters and outbox rows."""

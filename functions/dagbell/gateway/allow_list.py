@@ -2,7 +2,8 @@
 
 import re
 
-# A key is shown if it is made of these. None is a given name, as keys can be personal data too.
+# A key is shown only if it is made of these words. Keys can be personal data too, so the list holds
+# no first names.
 _WORDS = frozenset(
     """
     account action address after agent amount approximate arn at attribute attributes aws base
@@ -46,7 +47,8 @@ UUID = r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 _INSTANT = r"20\d\d-\d\d-\d\dT[\d:.]{8,18}(Z|[+-]\d\d:\d\d)"
 _REGION = r"[a-z]{2}(-gov)?-(north|south|east|west|central){1,2}-\d"
 
-# A field's name proves nothing, so its value must also have the shape that the envelope gives it.
+# A producer can put anything under these names, so a value is shown only if it has the expected
+# shape.
 _ENVELOPE_VALUES = {
     "Type": "Notification|SubscriptionConfirmation|UnsubscribeConfirmation",
     "MessageId": UUID,

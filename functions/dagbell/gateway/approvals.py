@@ -24,14 +24,14 @@ class PlanBook:
         self._store.write(Document(f"plan#{plan.id}"), asdict(plan))
 
     def read(self, plan_id: str) -> tuple[Plan, Callable[[Plan], None]]:
-        """The plan, and a way to replace it that fails if somebody else has done so first."""
+        """The plan, and a function that saves it unless somebody else has changed it since."""
         document = self._store.read(f"plan#{plan_id}")
         if document.value is None:
             raise RefusedError(f"There is no plan {plan_id}. See `dagbell approvals list`.")
         return Plan(**document.value), lambda plan: self._store.write(document, asdict(plan))
 
     def requests(self) -> list[Plan]:
-        """The plans that have asked for approval, and can still come to something."""
+        """The plans that asked for approval, and are not yet done, denied or expired."""
         found = (self.read(plan_id)[0] for plan_id in dict(self._recent("requests", 2 * _DAY)[1]))
         return [
             plan
@@ -44,9 +44,9 @@ class PlanBook:
         self._store.write(document, [*recent, [plan.id, self._clock()]])
 
     def take_allowance(self, plan: Plan) -> bool:
-        """Whether the plan may go ahead unapproved, in which case it is counted.
+        """Whether the plan may run without approval. If so, it counts towards `approval_above`.
 
-        The count covers a day and all operators, so that splitting a change gains nothing.
+        The count covers a day and all operators, so splitting a change does not avoid approval.
         """
         if not self._settings.enforced:
             return True

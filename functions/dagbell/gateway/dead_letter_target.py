@@ -1,6 +1,6 @@
-"""A workflow's dead letters as a target.
+"""Lets the gateway inspect and repair a workflow's dead letters.
 
-It never purges or starts a move task, as those touch messages that nobody has reviewed.
+It never purges a queue or starts an SQS move task, as those touch unreviewed messages.
 """
 
 from collections import defaultdict
@@ -32,7 +32,7 @@ class DeadLetterTarget(Target):
         self._sqs = sqs
         self._workflow = workflow
         self._clock = clock
-        self._emptied = 0  # How many of the dead-letter queues have run dry.
+        self._emptied = 0  # How many of the dead-letter queues have been read to the end.
         self._taken: dict[str, Message] = {}
 
     def count(self) -> int:

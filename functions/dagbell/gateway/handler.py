@@ -47,7 +47,8 @@ def wire(settings: GatewaySettings, clock: Callable[[], float]) -> Services:
             try:
                 sns.publish(TopicArn=topic, Subject=subject[:99], Message=text)
             except AWS_ERRORS:
-                return False  # The request stands, and its requester is told to pass it on.
+                # The request is still saved, and the requester is told to contact an approver.
+                return False
         return bool(topic)
 
     @cache
@@ -95,7 +96,11 @@ def respond(services: Services, event: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _caller(event: Mapping[str, Any], settings: GatewaySettings) -> str:
-    """Lambda fills in the signer of a function URL's request. The policy allows no other way in."""
+    """The caller's ARN.
+
+    Lambda sets it from the signature of a function URL request. With [operators], the function's
+    policy denies direct invocation, so a caller cannot forge it.
+    """
     match event:
         case {"requestContext": {"authorizer": {"iam": {"userArn": str(arn)}}}}:
             return arn
@@ -118,6 +123,7 @@ def _services() -> Services:
 
 
 def handler(event: Mapping[str, Any], context: "LambdaContext") -> dict[str, Any]:
-    # The URL never names a version, and a version could have a policy without our Deny.
+    # Refuse calls to a version or an alias. The function URL never uses one, and its policy could
+    # lack our Deny on direct invocation.
     names_a_version = context.invoked_function_arn.split(":")[7:]
     return respond(_services(), {} if names_a_version else event)

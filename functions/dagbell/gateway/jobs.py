@@ -12,7 +12,7 @@ _MAX_SAMPLE_BYTES = 200_000
 
 
 def surveying(selection: Selection, samples: int, *, variety: bool) -> Visitor:
-    """Counts the selected items. With `variety`, a new reason always gets a sample."""
+    """Count and sample the selected items. With `variety`, every reason gets a sample."""
 
     def visit(sweep: Sweep, items: Sequence[Item]) -> Visit:
         tally, selected = sweep.tally, [item for item in items if selection.has(item)]
@@ -32,7 +32,7 @@ def surveying(selection: Selection, samples: int, *, variety: bool) -> Visitor:
 def acting(
     target: Target, action: str, planned: set[str], wanted: int, record: Callable[..., None]
 ) -> Visitor:
-    """Touches nothing but the planned items, and records each handful before and after."""
+    """Change only the planned items, and write an audit record before and after each batch."""
 
     def visit(sweep: Sweep, items: Sequence[Item]) -> Visit:
         ours = [item for item in items if item.exact_id in planned]

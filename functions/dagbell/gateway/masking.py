@@ -26,7 +26,7 @@ _MAX_KEYS = 30
 _MAX_ITEMS = 5
 _MAX_IDS = 10
 _MAX_SCREENED_LENGTH = 2000
-# A word on its own fits the ID rule, and so do a name and a phone number.
+# A single word, a name or a phone number can pass the ID rule. Only these shapes are clearly IDs.
 _EVIDENT_ID = re.compile(rf"[a-z]+[_-][a-f]*\d[0-9a-f]*(/\d+)?|{UUID}", re.ASCII)
 
 
@@ -54,7 +54,10 @@ def mask_event_id(text: str) -> str:
 
 
 def _showable_ids(body: str, rules: ReadingRules) -> list[str]:
-    """Valid IDs, but not free text that happens to fit, nor what only an id_pattern lets by."""
+    """The valid record IDs that are safe to show.
+
+    This leaves out a bare body that could be free text, and personal data that id_pattern allows.
+    """
     bare = {id_text(each.value) for each in unwrap(Payload(body, ""), split_lists=True)}
     return [
         each
@@ -99,7 +102,7 @@ class _Mask:
     def _list(self, items: list[object], depth: int) -> list[object]:
         masked = [self.value(item, depth=depth) for item in items[:_MAX_ITEMS]]
         if len(items) > _MAX_ITEMS:
-            # In a long list of IDs, the one that is not valid is the one to see.
+            # Point out the first invalid ID, which may be in the part of the list that is cut off.
             odd = next(
                 (n for n, item in enumerate(items) if id_text(item) not in self._record_ids), 0
             )
@@ -120,7 +123,8 @@ class _Mask:
             )
         try:
             inner = self.value(json.loads(text.strip(PADDING)), depth=depth + 1)
-        except json.JSONDecodeError as error:  # Its msg is one of a fixed few, and quotes nothing.
+        # Its msg is a fixed phrase that never quotes the input.
+        except json.JSONDecodeError as error:
             return (
                 f"<broken JSON of {len(text)} characters: {error.msg}, character {error.pos + 1}>"
             )

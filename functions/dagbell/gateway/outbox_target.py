@@ -1,4 +1,7 @@
-"""The outbox's unfinished rows as a target. A change applies only to a row as it was seen."""
+"""Lets the gateway inspect and repair unfinished outbox rows.
+
+A row is changed only if it has not changed since it was read.
+"""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -86,7 +89,7 @@ class OutboxTarget(Target):
         return {item.id: "Changed" for item, count in zip(items, counts, strict=True) if not count}
 
     def release(self, handles: Sequence[str]) -> None:
-        """Reading a row does not hold it."""
+        """There is nothing to release, because reading a row does not lock or hide it."""
 
     def _masked(self, row: _Row) -> dict[str, Any]:
         known = self._workflows.get(row.workflow)

@@ -23,7 +23,7 @@ class Person:
 
     @property
     def role(self) -> tuple[str, str] | None:
-        """The account and the name. A session's ARN leaves out its role's path."""
+        """The role's account and name. The path is ignored, because a session's ARN omits it."""
         _, _, _, _, account, path = self.arn.split(":")
         match path.split("/"):
             case ["assumed-role", name, _] | ["role", *_, name]:
@@ -38,9 +38,10 @@ class Person:
         return self.role is not None and any(Person(arn).role == self.role for arn in role_arns)
 
     def may_be(self, other: "Person") -> bool:
-        """Callers choose their own session names, so only another role shows another person.
+        """Whether the two callers could be the same person.
 
-        Single sign-on gives one person the same session name in each of their roles.
+        Callers choose their own session names, so two sessions of one role may be one person. So
+        may two roles with one session name, which is what single sign-on gives a person.
         """
         return self.role == other.role or self.session == other.session
 

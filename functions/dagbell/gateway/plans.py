@@ -44,7 +44,7 @@ class Plan:
     fingerprint: str
     expires_at: float
     state: Literal["planned", "pending", "approved", "denied", "running", "done"] = "planned"
-    changed: int = 0  # By all its executions so far.
+    changed: int = 0  # The number of items that all its executions have changed so far.
     why: str = ""
     approver: str | None = None
     approved_fingerprint: str | None = None
@@ -84,7 +84,8 @@ def approve(plan: Plan, person: Person, seen_fingerprint: str, now: float) -> Pl
     require(plan, {"pending"}, now)
     if person.may_be(Person(plan.requester)):
         raise RefusedError(
-            "Nobody approves their own request. It takes another role, and another session name."
+            "Nobody approves their own request. "
+            "The approver needs a different role and a different session name."
         )
     if seen_fingerprint != plan.fingerprint:
         raise RefusedError("The plan is not the one that you were shown. Look at it again.")
@@ -97,7 +98,11 @@ def deny(plan: Plan, person: Person, now: float) -> Plan:
 
 
 def start(plan: Plan, item_ids: Collection[str], now: float) -> Plan:
-    """An interrupted plan may start again: what it has already done is no longer there."""
+    """Mark the plan as running.
+
+    An interrupted plan can safely start again, because the items that it has already changed no
+    longer match it.
+    """
     require(plan, {"approved", "running"}, now)
     if fingerprint(plan.workflow, plan.action, item_ids) != plan.approved_fingerprint:
         raise RefusedError("The plan has changed since it was approved. Make a new plan.")

@@ -14,7 +14,8 @@ from dagbell.reading.screen import personal_data_kind
 MAX_IDS = 100
 
 _NAME = r"[\w-]{1,100}"
-# Only these, so that a value pasted by mistake is not kept for good.
+# Accept only message and row IDs, so that personal data pasted by mistake never reaches the audit
+# trail.
 _ITEM_ID = rf"{UUID}|[0-9a-f]{{20}}"
 _MAX_WHY_LENGTH = 500
 
@@ -83,5 +84,5 @@ def _why(value: object) -> str:
     if len(text) > _MAX_WHY_LENGTH or not text.isprintable():
         raise BadRequestError(f"--why must be plain text of up to {_MAX_WHY_LENGTH} characters.")
     if kind := personal_data_kind(text):
-        raise BadRequestError(f"--why is kept for good, so take the {kind} out of it.")
+        raise BadRequestError(f"--why is stored in the audit trail, so take the {kind} out of it.")
     return text

@@ -31,14 +31,17 @@ class Services:
     settings: GatewaySettings
     store: Store
     trail: Trail
-    target_of: Callable[[str, str], Target]  # By its kind and its workflow.
+    target_of: Callable[[str, str], Target]  # Takes a kind of target and a workflow.
     notify: Callable[[str, str], bool]
     clock: Callable[[], float]
     new_id: Callable[[], str]
 
 
 def answer(services: Services, caller: str, fields: object) -> Json:
-    """Raises `RefusedError`, once the refusal is on record."""
+    """Handle one request.
+
+    A refusal is written to the audit trail, then raised as `RefusedError`.
+    """
     record: Json = {"who": None, "action": "unknown"}
     try:
         person = Person(caller)
@@ -49,13 +52,14 @@ def answer(services: Services, caller: str, fields: object) -> Json:
     except RefusedError as error:
         services.trail.record(record | {"outcome": "refused", "detail": str(error)})
         raise
-    except DagbellError as error:  # From Spanner, or for want of its settings.
+    except DagbellError as error:  # Spanner failed, or its settings are missing.
         services.trail.record(record | {"outcome": "failed", "detail": str(error)})
         raise RefusedError(str(error)) from None
     except AWS_ERRORS as error:
         services.trail.record(record | {"outcome": "failed", "detail": error_code(error)})
         raise RefusedError(
-            f"AWS failed the gateway ({error_code(error)}). Nothing is lost: run the command again."
+            f"The gateway's call to AWS failed ({error_code(error)}). "
+            "Nothing is lost: run the command again."
         ) from None
 
 
@@ -93,7 +97,9 @@ class Call:
     def _plan(self) -> Json:
         action = self._request.action
         if action not in ACTIONS[self._request.target]:
-            raise BadRequestError(f"A plan is to {' or to '.join(ACTIONS[self._request.target])}.")
+            raise BadRequestError(
+                f"The action must be {' or '.join(ACTIONS[self._request.target])}."
+            )
         return self._begin({"kind": "plan", "change": action, "samples": _PLAN_SAMPLES})
 
     def _begin(self, job: Json) -> Json:
@@ -119,7 +125,8 @@ class Call:
         plans.require_submitter(plan, self._person, now)
         self._record("intent", why=why)
         plan = plans.submit(plan, why, now, needs_approval=not self._book.take_allowance(plan))
-        if plan.state == "pending":  # First, so that no request can wait unlisted.
+        # List the request before saving it, so that approvers can find every pending plan.
+        if plan.state == "pending":
             self._book.note_request(plan)
         save(plan)
         self._record(plan.state, why=why)
@@ -254,7 +261,8 @@ class Call:
     def _finish_change(self, sweep: Sweep) -> Json:
         tally = sweep.tally
         plan, save = self._read_plan(sweep.job["plan"])
-        # Until it expires, it stays open for any item that could not be found or changed.
+        # An incomplete plan stays open until it expires, so that the remaining items can be
+        # retried.
         is_done = plan.changed >= plan.count
         self._record(
             "done" if is_done else "incomplete", count=plan.changed, failures=tally.failures

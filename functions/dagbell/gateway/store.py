@@ -1,4 +1,4 @@
-"""The gateway's working state: JSON documents that change only from the version that was read."""
+"""The gateway's working state: JSON documents in DynamoDB, with optimistic locking."""
 
 import json
 from collections.abc import Callable
@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
 
-_LIFE_SECONDS = 7 * 86_400  # Well past any plan's. What has to last is in the audit trail.
+# Documents outlive every plan by days. Permanent records go in the audit trail.
+_LIFE_SECONDS = 7 * 86_400
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Store:
         self._clock = clock
 
     def read(self, key: str) -> Document:
-        """One that was never written has no value."""
+        """A key that was never written gives a document whose value is None."""
         found = self._client.get_item(
             TableName=self._table, Key={KEY: {"S": key}}, ConsistentRead=True
         )

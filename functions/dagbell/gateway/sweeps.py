@@ -1,7 +1,7 @@
-"""One pass over a target's items, in steps that each fit an invocation.
+"""A sweep is one pass over a target's items, in steps that each fit in one invocation.
 
-Items are held while a sweep lasts, so a target has one sweep at a time. Their handles are stored,
-so that the next sweep can release what an interrupted one still holds.
+A sweep hides the messages that it has read, so a target has one sweep at a time. It stores their
+handles, so that the next sweep can release them if this one is interrupted.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,7 +17,8 @@ HOLD_SECONDS = 900
 
 _STEP_SECONDS = 8
 _SECONDS_BETWEEN_STEPS = 10
-# A sweep ends before its first items come back by themselves, and under SQS's in-flight limit.
+# A sweep must end before its first messages become visible again, and must stay under SQS's limit
+# on messages in flight.
 _MAX_SECONDS = HOLD_SECONDS - 120
 _MAX_ITEMS = 100_000
 _ITEMS_PER_PAGE = 100
@@ -27,7 +28,7 @@ _ITEMS_PER_PAGE = 100
 class Sweep:
     id: str
     owner: str
-    job: dict[str, Any]  # What it is for. Its owner's to define.
+    job: dict[str, Any]  # What the sweep is for. The code that begins it defines the keys.
     started_at: float
     total: int
     phase: Literal["clearing", "scanning", "releasing", "done"] = "clearing"
@@ -42,7 +43,7 @@ class Sweep:
 
     @property
     def unseen(self) -> int:
-        """Items that were there, but held by someone else or out of reach."""
+        """How many items the sweep missed, because someone else held them or it hit a limit."""
         return 0 if self.found_enough else max(self.total - self.tally.seen, 0)
 
 
@@ -131,7 +132,8 @@ class Sweeper:
         try:
             self._store.write(page, {"handles": handles, "chosen": chosen})
         except Exception:
-            self._target.release(handles)  # Nobody else could.
+            # The handles were not stored, so no later sweep could release them.
+            self._target.release(handles)
             raise
 
     def _is_at_limit(self, sweep: Sweep) -> bool:
@@ -158,5 +160,9 @@ def _page_key(sweep_id: str, number: int) -> str:
 
 
 def _page(store: Store, key: str) -> dict[str, list[str]]:
-    """Empty if its function died. What it held then comes back after HOLD_SECONDS."""
+    """Read a page of a sweep.
+
+    It is empty if the function died before writing it, and its messages then become visible again
+    after HOLD_SECONDS.
+    """
     return store.read(key).value or {"handles": [], "chosen": []}

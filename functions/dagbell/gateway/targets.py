@@ -11,13 +11,14 @@ class Item:
     id: str
     reason: str
     age_seconds: int
-    handle: str = field(repr=False)  # What the target needs to release it, or to carry on.
+    # The target uses this to release the item, or to continue reading after it.
+    handle: str = field(repr=False)
     masked: Callable[[], Mapping[str, Any]] = field(repr=False)
-    version: str = ""  # For an item that can change.
+    version: str = ""  # Set only for items that can change, such as outbox rows.
 
     @property
     def exact_id(self) -> str:
-        """What a plan holds, so that it does not cover an item that has changed since."""
+        """The ID with its version. Plans store this, so that they skip items that have changed."""
         return self.id + self.version
 
 
@@ -26,7 +27,7 @@ class Target(Protocol):
         """About how many items there are, held or not."""
 
     def take(self, after: str | None) -> Sequence[Item]:
-        """The few items after the one with this handle, or none at the end. They may be held."""
+        """The next few items after this handle, or none at the end. Taking may hide them."""
 
     def act(self, action: str, items: Sequence[Item]) -> dict[str, str]:
         """Act on items of the last `take`. Returns an error code for each that stays as it was."""

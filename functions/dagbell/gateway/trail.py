@@ -35,7 +35,7 @@ class Trail:
 
     def record(self, fields: Mapping[str, object]) -> None:
         """Returns only once CloudWatch has the record."""
-        now = time.time()  # CloudWatch refuses any other.
+        now = time.time()  # Use the real clock, because CloudWatch rejects times far from its own.
         at = datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds")
         line = json.dumps({"format": _FORMAT, "at": at, **fields})
         try:
@@ -67,7 +67,7 @@ class Trail:
 
 
 def _parse(event: Mapping[str, Any]) -> dict[str, Any]:
-    """A line that somebody else wrote is shown as such, and must not hide the others."""
+    """Parse a record. A line in another format is marked "foreign" rather than failing the read."""
     with suppress(ValueError):
         match record := json.loads(event["message"]):
             case {"format": int(), "at": str(), "action": str(), "outcome": str()}:

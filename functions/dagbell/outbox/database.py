@@ -1,4 +1,4 @@
-"""The adapter for Spanner: runs the outbox's named statements, and hides what its errors quote."""
+"""The adapter for Spanner. It runs named statements, and drops error text, which can quote data."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ Values = Mapping[str, object]
 Rows = list[list[Any]]
 
 _TIMEOUT_SECONDS = 20
-# Left to itself, the client retries an unavailable Spanner for ever, and without a pause.
+# By default, the client retries an unavailable Spanner for ever, without a pause.
 _BOUNDED: dict[str, Any] = {
     "timeout": _TIMEOUT_SECONDS,
     "retry": Retry(if_exception_type(ServiceUnavailable), initial=0.2, timeout=5),
@@ -38,7 +38,8 @@ _TYPES = {
 class Database:
     def __init__(self, location: OutboxLocation, *, federated: bool) -> None:
         """`federated` signs in as this AWS role. Otherwise Google's default credentials apply."""
-        # Or the client asks Google's metadata server for its region, even with metrics off.
+        # Preset the region. Otherwise the client asks Google's metadata server for it, even with
+        # metrics off.
         _helpers._cloud_region = "global"  # noqa: SLF001
         _, project, _, instance, _, name = location.database.split("/")
         credentials = federated_credentials(location) if federated else None
@@ -60,12 +61,12 @@ class Database:
         return self._transact(lambda each: list(each.execute_sql(sql, *bound(values), **_BOUNDED)))
 
     def write_each(self, name: str, values: Sequence[Values]) -> list[int]:
-        """In one transaction. Returns how many rows each set of values changed."""
+        """Run the statement for each set of values, in one transaction. Returns the row counts."""
         statements = [(statement(name, self._table), *bound(each)) for each in values]
 
         def update(transaction: Transaction) -> list[int]:
             status, counts = transaction.batch_update(statements, timeout=_TIMEOUT_SECONDS)
-            if status.code:  # A batch reports its failure, an abort too, instead of raising it.
+            if status.code:  # A batch returns its failure instead of raising it, even for an abort.
                 raise from_grpc_status(status.code, "The batch failed.", errors=[status])
             return list(counts)
 
@@ -91,7 +92,7 @@ def _calling() -> Iterator[None]:
 
 
 class _RoleCredentials(aws.AwsSecurityCredentialsSupplier):
-    """From boto3, so that google-auth never falls back on EC2's metadata service."""
+    """Takes AWS credentials from boto3, so that google-auth never tries EC2's metadata service."""
 
     @override
     def get_aws_security_credentials(
@@ -109,7 +110,8 @@ class _RoleCredentials(aws.AwsSecurityCredentialsSupplier):
 
 
 def federated_credentials(location: OutboxLocation) -> aws.Credentials | None:
-    if "SPANNER_EMULATOR_HOST" in os.environ:  # Google's own switch. The emulator takes no login.
+    # Google's client reads this variable too. The emulator needs no credentials.
+    if "SPANNER_EMULATOR_HOST" in os.environ:
         return None
     if not location.workload_identity_provider:
         raise ConfigError("spanner.workload_identity_provider: is missing. Set it, and deploy.")

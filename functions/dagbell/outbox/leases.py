@@ -32,7 +32,7 @@ class Settlement:
     status: Literal["done", "dead", "pending"]
     reason: str = ""
     wait_seconds: int = 0
-    detail: str | None = None  # For the log.
+    detail: str | None = None  # This is logged, but not stored in the row.
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +55,7 @@ class Leases:
         return [shard for (shard,) in self._database.read("due_shards", by=by)]
 
     def claim(self, shard: int, by: int) -> Lease:
-        # Found without locks, so that a claim never holds up the producers' inserts.
+        # Find due rows in a read without locks, so that a claim never blocks producers' inserts.
         due = self._database.read("due_events", shard=shard, by=by, limit=ROWS_PER_CLAIM)
         lease_id = uuid.uuid4().hex
         rows = due and self._database.write_returning(
@@ -68,7 +68,7 @@ class Leases:
         return Lease(lease_id, shard, [Row(*row) for row in rows])
 
     def settle(self, lease: Lease, settlements: Mapping[Row, Settlement]) -> int:
-        """Returns how many rows were still ours."""
+        """Store each row's result. Returns how many rows this lease still held."""
         alike = defaultdict(list)
         for row, settlement in settlements.items():
             alike[row.workflow, settlement].append(row.event_id)

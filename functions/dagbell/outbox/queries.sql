@@ -1,5 +1,5 @@
 -- Every value is a bound parameter, and every time is the database's own.
--- $open is the table by way of its index, which holds only the rows that are not done.
+-- $open reads the table through its index, which holds only the rows that are not done.
 
 -- name: enqueue
 INSERT INTO $table (EventId, Workflow, Payload, DueAt)
@@ -40,7 +40,7 @@ WHERE Shard = @shard AND EventId IN UNNEST(@event_ids) AND Workflow = @workflow
   AND LeaseOwner = @lease;
 
 -- name: health
--- A row that its producer delayed is not waiting until it is due, or has had to be tried again.
+-- A pending row counts as waiting once it is due or has been tried. A producer's delay does not.
 SELECT COUNTIF(is_waiting), COUNTIF(Status = 'dead'),
        IFNULL(TIMESTAMP_DIFF(CURRENT_TIMESTAMP(), MIN(IF(is_waiting, since, NULL)), SECOND), 0)
 FROM (

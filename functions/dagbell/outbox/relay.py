@@ -16,7 +16,7 @@ from dagbell.outbox.leases import Lease, Leases, Row, Settlement
 from dagbell.reading.bodies import read_body
 from dagbell.sqs.publisher import Publisher
 
-_NO_EVENT_ID = "`null`"  # The row's EventId counts, whatever its payload says.
+_NO_EVENT_ID = "`null`"  # The row's EventId is used, and any event ID in its payload is ignored.
 _MAX_RETRY_SECONDS = 300
 _FIRST_PAUSE_SECONDS = 0.2
 _MAX_PAUSE_SECONDS = 5
@@ -25,7 +25,7 @@ Report = Callable[[Mapping[Row, Settlement], int], None]
 
 
 class Relay:
-    """`report` is told each lease's settlements, and how many of its rows were still ours."""
+    """Calls `report` with each lease's settlements, and the number of rows that it still held."""
 
     def __init__(
         self,
@@ -42,7 +42,10 @@ class Relay:
         self._shuffle = shuffle
 
     def work_off(self, should_stop: Callable[[], bool]) -> Counter[str]:
-        """Only what was due at the start, so that it ends. Returns the rows by their status."""
+        """Relay the rows that are due now, and return their counts by status.
+
+        Rows that fall due later are left for the next call, so that this one ends.
+        """
         statuses: Counter[str] = Counter()
         start = self._leases.now()
         while not should_stop() and (shards := self._leases.due_shards(start)):
@@ -70,7 +73,8 @@ class Relay:
     def _send(self, queue: str, rows: Mapping[Row, Sequence[str]]) -> dict[Row, Settlement]:
         try:
             self._publisher_of(queue).publish_many((ids, row.event_id) for row, ids in rows.items())
-        except PublishError as error:  # Sending again the rows that did arrive is harmless.
+        # Retry all the rows. Resending one that did arrive is harmless.
+        except PublishError as error:
             return {
                 row: Settlement("pending", Unsent.SEND_FAILED, _retry_seconds(row), str(error))
                 for row in rows

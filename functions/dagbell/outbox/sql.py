@@ -13,7 +13,7 @@ MAX_PAYLOAD_BYTES = 1_000_000
 
 
 def statement(name: str, table: str) -> str:
-    """Without its last semicolon, which Spanner's API does not take."""
+    """The named statement, without the final semicolon, which Spanner's API refuses."""
     if not re.fullmatch(OUTBOX_TABLE_PATTERN, table):
         raise ConfigError("The table's name must be letters, digits and underscores.")
     # Spanner ignores the second hint. Its emulator refuses a filtered index without it.

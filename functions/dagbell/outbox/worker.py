@@ -41,7 +41,7 @@ class Worker:
         return statuses
 
     def run_until(self, stop: threading.Event) -> None:
-        """Outlives an outage of Spanner. A lease in hand is always settled before it stops."""
+        """Poll until stopped, even through a Spanner outage. The current lease is settled first."""
         idle_polls, heartbeat_at = 0, 0.0
 
         def should_pause() -> bool:

@@ -18,7 +18,7 @@ _BASE64_JSON = re.compile(r"(eyJ|W3si|ewog)[\w+/=.-]{21}")
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """One record of a message. If it is to be skipped, `event` has what IDs were valid."""
+    """One event read from a message. If `skip` is set, `event` holds only the valid IDs."""
 
     event: Event
     skip: Reject | Ignore | None = None
@@ -41,7 +41,7 @@ def _read(payload: Payload, rules: ReadingRules) -> Reading:
         payload.value if isinstance(payload.value, dict | list) else {"record_id": payload.value}
     )
     fields = value if isinstance(value, dict) else {}
-    if value is not payload.value and _is_foreign_text(payload, rules):
+    if value is not payload.value and _is_text_but_no_id(payload, rules):
         return Reading(event, Reject.NO_ID)
     rules = _rules_for(fields, rules)
     try:
@@ -58,19 +58,26 @@ def _read(payload: Payload, rules: ReadingRules) -> Reading:
     return Reading(Event(event.id, record_ids, event.scope), refusal, dropped)
 
 
-def _is_foreign_text(payload: Payload, rules: ReadingRules) -> bool:
-    """Text can fit the ID rule and still be a whole body, or a word that a path was to skip."""
+def _is_text_but_no_id(payload: Payload, rules: ReadingRules) -> bool:
+    """Whether bare text must be refused even though it may pass the ID rule.
+
+    Base64-encoded JSON would carry a whole body to Airflow. Bare text inside an envelope has no
+    fields for a configured `id_path` to select.
+    """
     if _BASE64_JSON.match(str(payload.value)):
         return True
     return payload.is_wrapped and bool(rules.id_path)
 
 
 def _rules_for(fields: dict[str, Any], rules: ReadingRules) -> ReadingRules:
-    """A purely native message is read as such, so that `dagbell publish` suits any workflow."""
+    """Drop the workflow's paths for a message that has only dagbell's own fields.
+
+    This lets `dagbell publish` work with any workflow. `match` is kept if it names such a field.
+    """
     if not fields or not fields.keys() <= NATIVE_FIELDS:
         return rules
-    is_about_them = rules.match and not fields.keys().isdisjoint(re.findall(r"\w+", rules.match))
-    return ReadingRules(id_pattern=rules.id_pattern, match=rules.match if is_about_them else None)
+    keep_match = rules.match and not fields.keys().isdisjoint(re.findall(r"\w+", rules.match))
+    return ReadingRules(id_pattern=rules.id_pattern, match=rules.match if keep_match else None)
 
 
 def _search(expression: str, value: object) -> object:
@@ -81,7 +88,7 @@ def _search(expression: str, value: object) -> object:
 
 
 def _is_false(value: object) -> bool:
-    """By JMESPath's rules, in which 0 is true."""
+    """Whether JMESPath treats the value as false. Unlike Python, it treats 0 as true."""
     return value is None or value is False or value in ("", [], {})
 
 
@@ -91,7 +98,8 @@ def _own_event_id(value: object, fields: dict[str, Any], rules: ReadingRules) ->
         parts = found if isinstance(found, list) else [found]
     else:
         parts = [fields.get("event_id")]
-    # Half an identity could be shared by two events, and the second would never run.
+    # Ignore an event ID with a missing part. Two events could share the remaining parts, and the
+    # second would be dropped as a duplicate.
     if not parts or any(part is None for part in parts):
         return None
     texts = [text for part in parts if (text := id_text(part))]
@@ -120,7 +128,7 @@ def _candidates(
 def _apply_id_rule(
     candidates: list[object], rules: ReadingRules
 ) -> tuple[tuple[str, ...], Reject | None]:
-    """The valid IDs, which let a rejected event be traced, and the first refusal."""
+    """The valid IDs and the first refusal. The IDs are kept so that a rejection can be traced."""
     valid, refusal = [], None
     for candidate in candidates:
         try:

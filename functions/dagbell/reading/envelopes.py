@@ -19,7 +19,7 @@ _MAX_DEPTH = 10
 class Payload:
     value: Any = field(repr=False)
     event_id: str = field(repr=False)
-    # What else tells it from another event of the same ID.
+    # More fields that distinguish this event from others with the same ID.
     scope: tuple[str, ...] = field(default=(), repr=False)
     # The record that an S3 or DynamoDB event is about.
     subject: str | None = field(default=None, repr=False)
@@ -68,7 +68,7 @@ def _single_content(value: object) -> Payload | None:
         case {"EventSource": "aws:sns", "Sns": {"MessageId": str(event_id), "Message": message}}:
             return Payload(message, event_id)
         case {"source": "aws.s3", "detail": {"bucket": _, "object": _}}:
-            return None  # Its identity needs the wrapper's fields too.
+            return None  # Keep the wrapper, because the event's identity uses its fields.
         case {"detail-type": _, "id": str(event_id), "detail": detail}:
             return Payload(detail, event_id)
         case {"specversion": _, "id": str(event_id), "source": str(source), **rest} if event_id:
@@ -97,7 +97,7 @@ def _is_wrapped(value: object) -> bool:
 
 
 def _each(items: list[object], outer: Payload) -> list[Payload]:
-    """Their position tells apart records that bring no ID of their own."""
+    """One payload per item. Its position identifies an item that has no ID of its own."""
     return [
         Payload(item, outer.event_id, (*outer.scope, str(position)))
         for position, item in enumerate(items)
@@ -105,7 +105,7 @@ def _each(items: list[object], outer: Payload) -> list[Payload]:
 
 
 def _recognised(payload: Payload) -> Payload:
-    """Fills in what the events of AWS's own services say about themselves."""
+    """Fill in the identity, subject or reason to skip for the known events of AWS services."""
     match payload.value:
         case {"Event": "s3:TestEvent"}:
             return replace(payload, skip=Ignore.S3_TEST)
@@ -125,7 +125,7 @@ def _recognised(payload: Payload) -> Payload:
                 "object": {"key": str(key)} as item,
             } as detail,
         }:
-            # On this route S3 does not encode keys, so decoding would turn a+b into "a b".
+            # Keys are not URL-encoded in EventBridge events, so decoding would turn a+b into "a b".
             return _s3_event(Payload(detail, event_id), f"s3://{bucket}/{key}", action, item)
         case {"eventID": str(event_id), "dynamodb": {"Keys": dict(keys)}}:
             table = str(payload.value.get("eventSourceARN"))
@@ -136,7 +136,8 @@ def _recognised(payload: Payload) -> Payload:
 def _s3_event(payload: Payload, uri: str, action: str, item: Any) -> Payload:  # noqa: ANN401
     sequencer = item.get("sequencer")
     if not isinstance(sequencer, str) or not sequencer:
-        # Only writes and deletes have one. Two changes of an object's tags would look alike.
+        # Only writes and deletes have a sequencer. Other events keep the envelope's ID, because
+        # otherwise two changes to one object's tags would count as one event.
         return replace(payload, subject=uri)
     version = item.get("versionId") or item.get("version-id")
     return Payload(
@@ -145,7 +146,7 @@ def _s3_event(payload: Payload, uri: str, action: str, item: Any) -> Payload:  #
 
 
 def _dynamodb_key(keys: dict[str, object]) -> str | None:
-    """A record does not say which key is the partition's, so they go by their names' order."""
+    """Join the key's values in order of name, as a record does not mark the partition key."""
     values = []
     for _, typed in sorted(keys.items()):
         match typed:

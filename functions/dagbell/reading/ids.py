@@ -1,4 +1,4 @@
-"""The ID rule: the only gate through which a message's content gets any further."""
+"""The ID rule, which decides what counts as an ID. No other content of a message is passed on."""
 
 import hashlib
 import re
@@ -6,7 +6,7 @@ import re
 from dagbell.core.reasons import Reject, RejectError
 from dagbell.reading.screen import personal_data_kind
 
-# Room for the longest S3 URI. It also bounds the work of a user's own pattern.
+# This fits the longest S3 URI, and bounds the time that a user's id_pattern can take.
 MAX_ID_LENGTH = 1100
 
 _DEFAULT_PATTERN = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:/=+-]{0,255}")

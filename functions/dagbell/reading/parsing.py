@@ -11,7 +11,10 @@ PADDING = "\ufeff\u00a0\u200b \t\r\n"
 
 
 def parse(text: str) -> object:
-    """Text that is not JSON is a bare ID, kept as typed: as JSON, 1e5 would become 100000.0."""
+    """Parse JSON, or return other text as a bare ID.
+
+    Numbers stay text too, because parsing would turn the ID 1e5 into 100000.0.
+    """
     value: object = text
     while isinstance(value, str):  # Producers often encode twice. Each round shortens the text.
         text = value.strip(PADDING)

@@ -21,7 +21,7 @@ def checked_pattern(pattern: str) -> str:
     try:
         re.compile(pattern)
     except (re.error, OverflowError) as error:
-        raise ValueError(f"must be a regular expression, but: {error}") from None
+        raise ValueError(f"must be a regular expression ({error})") from None
     return pattern
 
 
@@ -33,7 +33,8 @@ def checked_expression(expression: str) -> str:
         raise ValueError("must be a JMESPath expression such as after.id or op == 'c'") from None
     if unknown := set(_function_names(tree)) - vars(Functions)["FUNCTION_TABLE"].keys():
         raise ValueError(f"must use JMESPath's own functions, and {min(unknown)} is not one")
-    # These are valid, but name a field that is never there, so every event would be ignored.
+    # JMESPath reads "c" and true as field names. The comparison would be valid, but would never
+    # match, so every event would be ignored.
     if re.search(r"""[=!]=\s*("[^"]*"|true|false)\s*($|[&|)\]])""", expression):
         raise ValueError("must have text in single quotes ('c') and booleans in backticks (`true`)")
     return expression

@@ -1,6 +1,6 @@
-"""The screen: spots text that is evidently personal data, and lets machine IDs through.
+"""Detects text that is clearly personal data, and lets machine-made IDs through.
 
-A finding must stand as a token of its own, so digits inside a UUID or a hash are never one.
+Only a whole token can match, so digits inside a UUID or a hash are never reported.
 """
 
 import re

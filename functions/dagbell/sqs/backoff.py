@@ -1,7 +1,7 @@
 """How long a deferred message waits, and how many receives that can take.
 
 The wait follows the message's age, so it needs no state. The queue's maxReceiveCount is derived
-from the same schedule, which keeps an outage from spending it before retry_hours are over.
+from the same schedule, so that an outage cannot use up the receives before retry_hours have passed.
 """
 
 from functools import cache
@@ -12,9 +12,9 @@ MAX_RECEIVE_COUNT = 1000  # The most that SQS allows.
 
 _SHARE_OF_AGE = 0.1
 _MAX_JITTER = 0.25
-_SPARE_RECEIVES = 400  # Mostly for quick tries behind a backlog.
+_SPARE_RECEIVES = 400  # Most of these are for the quick retries while the backlog is full.
 _QUICK_DELAY_SECONDS = 30
-# What the schedule's first, shorter waits can take, and some for crashes and throttles.
+# Receives reserved for the short waits early in the schedule, and for crashes and throttles.
 _RECEIVES_KEPT_BACK = 120
 
 
@@ -27,7 +27,11 @@ def delay_seconds(age_seconds: float, jitter: float) -> int:
 def backlog_delay_seconds(
     age_seconds: float, jitter: float, *, receive_count: int, retry_hours: float
 ) -> int:
-    """Short, to use room as soon as it appears, until the receives left are needed to last."""
+    """The wait while Airflow's backlog is full.
+
+    It is at most 30 seconds, so that runs start soon after the backlog shrinks. Each retry uses up
+    a receive, so the normal schedule takes over when only enough are left to cover `retry_hours`.
+    """
     seconds_left = max(retry_hours * 3600 - age_seconds, 0)
     needed = seconds_left / (MAX_DELAY_SECONDS * (1 - _MAX_JITTER)) + _RECEIVES_KEPT_BACK
     if max_receive_count(retry_hours) - receive_count > needed:

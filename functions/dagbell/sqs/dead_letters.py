@@ -50,12 +50,15 @@ def redriven(letter: Message, *, fifo: bool = False) -> Outgoing:
     group = letter.text_of(GROUP_ATTRIBUTE) or letter.group
     if not fifo:
         return Outgoing(letter.body, attributes, group)
-    # SQS would drop it as a repeat if it came within five minutes under its old de-duplication ID.
+    # Use a new de-duplication ID. SQS drops a message that repeats one within five minutes.
     return Outgoing(letter.body, attributes, group or letter.id, f"redrive-{letter.id}")
 
 
 def reason_of(letter: Message) -> tuple[str, str]:
-    """The code and the advice, in our own words: a producer can set any attribute."""
+    """The reason's code and advice.
+
+    The attribute's text is never returned, because a producer can set any attribute.
+    """
     code, _, text = (letter.text_of(REASON_ATTRIBUTE) or "").partition(":")
     for reason in Reject:
         if reason == code:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 if TYPE_CHECKING:
     from mypy_boto3_sqs.type_defs import MessageAttributeValueTypeDef, MessageTypeDef
 
-MAX_MESSAGE_BYTES = 1_048_576  # For one message, and for one batch of them.
+MAX_MESSAGE_BYTES = 1_048_576  # This limits both a single message and a whole batch.
 MAX_BATCH_ENTRIES = 10
 MAX_ATTRIBUTES = 10
 

@@ -41,7 +41,10 @@ class _EventMessage:
 
 
 class _Source:
-    """The caller's events as messages. An error waits until those before it have been sent."""
+    """Turns the caller's events into messages.
+
+    An error is kept in `error`, so that the events before it can be sent before it is raised.
+    """
 
     def __init__(self, events: Iterable[tuple[RecordIds, str | None]], group: str | None) -> None:
         self._events = events
@@ -98,8 +101,8 @@ class Publisher:
     ) -> int:
         """Publish `(record_ids, event_id)` pairs in batches, and return how many there were.
 
-        The events are read as they are sent, so there can be any number of them. Whatever is
-        raised, every event read so far is in the queue, but for a `PublishError`'s `event_ids`.
+        The events are read as they are sent, so there can be any number of them. After an error,
+        every event read so far is in the queue, except those in a `PublishError`'s `event_ids`.
         """
         source = _Source(events, group)
         for batch in batches(
@@ -107,7 +110,8 @@ class Publisher:
             max_count=MAX_BATCH_ENTRIES,
             max_size=MAX_MESSAGE_BYTES,
             size=lambda message: len(message.body),
-            # If an entry failed and the next of its group did not, the retry would swap them.
+            # A FIFO batch holds one message per group. Otherwise, retrying a failed entry could put
+            # it behind a later message of its group.
             distinct=(lambda message: message.group) if self._fifo else None,
         ):
             del source.waiting[: len(batch)]
@@ -199,6 +203,6 @@ def _checked(value: object, what: str) -> str:
     if text is None or len(text) > MAX_ID_LENGTH:
         raise ConfigError(
             f"Each {what} must be an integer, a UUID or a string of 1 to {MAX_ID_LENGTH} "
-            f"characters. One {type(value).__name__} is not."
+            f"characters. Got an invalid {type(value).__name__}."
         )
     return text

@@ -51,7 +51,9 @@ class Backlog:
         else:
             seconds = _SECONDS_TO_TRUST_FULL if self._is_full else _SECONDS_TO_TRUST_ROOM
             self._telemetry.sample(Metric.QUEUED_RUNS, queued)
-            if not self._is_full:  # The other functions are filling the same room.
+            # Concurrent invocations add runs too, so use only a share of the free places before
+            # counting again.
+            if not self._is_full:
                 room = self._settings.max_queued_runs - queued
                 self._runs_before_next_look = room / self._settings.max_concurrency
         self._trusted_until = self._clock() + seconds

@@ -19,8 +19,8 @@ from dagbell.trigger.delivery.arrivals import Arrival, Deliver
 from dagbell.trigger.outcomes import Deferred, Failure, Ignored, Outcome, Rejected, Started, Verdict
 from dagbell.trigger.queues import Queues
 
-# Six megabytes can hold two million IDs or events, more than fit in the function's memory or time.
-# Once a batch has given this many, its other messages wait for the next delivery.
+# A 6 MB batch can hold two million IDs or events, too many for the function's memory and time. Once
+# these limits are reached, the batch's other messages wait for the next delivery.
 _MAX_EVENTS = 20_000
 _MAX_IDS = 200_000
 _UNREAD = Deferred(Defer.OUT_OF_TIME, "BatchTooLarge", tried=False)
@@ -97,7 +97,10 @@ def plan_delays(
     now: float,
     jitter: Callable[[], float],
 ) -> list[tuple[Message, int]]:
-    """Each deferred message with its wait. A FIFO group shares its first message's."""
+    """Each deferred message with its wait.
+
+    A FIFO group's messages all wait as long as its first.
+    """
     delays: dict[str | None, int] = {}
     planned = []
     for verdict in verdicts:

@@ -21,7 +21,7 @@ _SIGN_IN_STEPS = {
 
 
 def examine(airflow: Airflow, now: float) -> Iterator[Check]:
-    """Stops at a failure that leaves nothing further to learn."""
+    """Run the checks in order, and stop at a failure that makes the later ones pointless."""
     dag_id = airflow.dag_id
     try:
         session = airflow.sign_in()
@@ -38,7 +38,10 @@ def examine(airflow: Airflow, now: float) -> Iterator[Check]:
 
 
 def for_packing(check: Check) -> Check:
-    """Packing has to read runs, to be sure that a refused pack has none before it is split."""
+    """Make the warning about read permission a failure.
+
+    Before splitting a refused pack, packing must read runs to confirm that the pack has none.
+    """
     is_unread = (check.name, check.result) == ("permissions", "warning")
     return (
         replace(check, result="failed", finding="Packing needs to read runs.")
@@ -135,4 +138,4 @@ def _dates(details: Mapping[str, Any], session: Session, now: float) -> Check:
     fix = "Change or remove that date."
     if session.is_airflow_2:
         return Check("dates", "failed", f"{outside}, so its runs would have no tasks.", fix)
-    return Check("dates", "warning", f"{outside}, but undated runs get their tasks anyway.", fix)
+    return Check("dates", "warning", f"{outside}, but Airflow 3 still runs its tasks.", fix)

@@ -42,13 +42,13 @@ _AWS = Config(
 )
 # boto3's check of each item is the largest cost of a packed batch, and DynamoDB checks them anyway.
 _UNVALIDATED = Config(parameter_validation=False)
-# No call starts this close to the end, so that even one that hangs leaves time for the reply.
+# No call starts this close to the timeout, so that the function can return even if one hangs.
 _SECONDS_KEPT_FROM_AIRFLOW = 8
 _SECONDS_KEPT_FROM_SQS = 6
 
 
 class Trigger:
-    """Lives as long as its Lambda environment, and with it the connections and the session."""
+    """Lives as long as its Lambda environment, so that invocations reuse connections and logins."""
 
     def __init__(
         self, settings: TriggerSettings, *, clock: Callable[[], float], jitter: Callable[[], float]
@@ -84,7 +84,7 @@ class Trigger:
         return {"batchItemFailures": [{"itemIdentifier": message.id} for message in waiting]}
 
     def _examine(self) -> dict[str, Any]:
-        # A connection of its own, so that no kept session or refusal colours the result.
+        # Use a new connection, so that a cached session or refusal cannot affect the result.
         transport = Transport(self._airflow_deadline, ca_file=self._settings.ca_file)
         checks = examine(_connect(self._settings, transport, self._clock), self._clock())
         if self._ledger:
@@ -116,7 +116,9 @@ class Trigger:
         delays = plan_delays(verdicts, settings=settings, now=now, jitter=self._jitter)
         if missed := self._queues.postpone(delays):
             self._telemetry.warn(
-                "not_postponed", "They come back after the visibility timeout.", count=missed
+                "not_postponed",
+                "These messages will be retried after the visibility timeout.",
+                count=missed,
             )
         self._telemetry.report(verdicts, now, self._airflow.run_url)
         return [message for message, _ in delays]

@@ -29,7 +29,7 @@ class Ignored:
 class Deferred:
     reason: Defer
     detail: str | None = None
-    # False if it never had its turn, in which case it has not failed again and cannot expire.
+    # This is False if the event was not attempted, in which case its message cannot expire.
     tried: bool = True
 
     @classmethod

@@ -24,7 +24,7 @@ class PauseWatch:
         try:
             dag = self._airflow.dag()
         except DeferError:
-            return  # The next batch looks again, and its messages report the trouble.
+            return  # The next batch checks again, and its messages report any lasting failure.
         self._looked_at = self._clock()
         if dag is None:
             self._telemetry.warn(

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Queues:
-    """Takes a way to get the client, as a batch with no failures never needs one."""
+    """Takes a function that makes the client, because a batch with no failures needs none."""
 
     def __init__(
         self, client: Callable[[], "SQSClient"], settings: TriggerSettings, deadline: Deadline
@@ -27,14 +27,20 @@ class Queues:
         self._deadline = deadline
 
     def send_dead_letters(self, letters: Mapping[str, Outgoing]) -> dict[str, Deferred]:
-        """Takes letters by message ID. Returns why each unconfirmed one has to stay where it is."""
+        """Send letters, keyed by message ID.
+
+        Returns a deferral for each that SQS did not confirm.
+        """
         unsent: dict[str, Deferred] = {}
         for some in one_send_each(letters):
             unsent |= self._send(some)
         return unsent
 
     def postpone(self, delays: Sequence[tuple[Message, int]]) -> int:
-        """Returns how many were missed. Those come back after the queue's visibility timeout."""
+        """Delay each message's next delivery, and return how many could not be delayed.
+
+        Those come back after the queue's visibility timeout.
+        """
         postponed = 0
         for some in batches(delays, max_count=MAX_BATCH_ENTRIES):
             if self._deadline.seconds_left <= 0:

@@ -1,4 +1,4 @@
-"""Starts runs for one batch, and stops calling an Airflow that is down or has enough to do."""
+"""Starts a batch's runs, and stops calling Airflow once it is down or its backlog is full."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from dagbell.trigger.outcomes import Deferred, Duplicate, Outcome, Rejected, Sta
 
 T = TypeVar("T")
 
-# These can be one request's bad luck. Any other deferral would meet the next request too.
+# These failures may affect only one request. Any other would hit the next request too.
 _MAY_BE_ISOLATED = {Defer.SERVER_ERROR, Defer.REQUEST_REFUSED, Defer.CONFLICT, Defer.INTERNAL_ERROR}
 _ISOLATED_FAILURES_IN_A_ROW = 3
 
@@ -31,7 +31,7 @@ class RunStarter:
         return self.outage.reason is Defer.BACKLOG_FULL if self.outage else self._has_tried
 
     def is_ready(self) -> bool:
-        """If not, `outage` says why."""
+        """Whether runs can be started now. If not, `outage` says why."""
         if self._ask(self._backlog.is_full, unknown=False):
             self.outage = Deferred(Defer.BACKLOG_FULL)
         return not self.outage
@@ -57,7 +57,7 @@ class RunStarter:
         return self._ask(lambda: self._airflow.has_run(run.id) is False, unknown=False)
 
     def count_existing(self, runs: Sequence[Run]) -> int:
-        """How many of an event's runs earlier invocations created, which they did in order."""
+        """How many of an event's runs exist. They are created in order, so this can bisect."""
 
         def search() -> int:
             return bisect_left(runs, x=True, key=lambda run: not self._airflow.has_run(run.id))

@@ -97,7 +97,8 @@ class Telemetry:
             elif isinstance(outcome, Ignored):
                 self._log_ids(outcome, event.record_ids, fields | {"reason": outcome.reason})
             else:
-                # What happened to the message counts: an overdue deferral is a rejection.
+                # Log the whole message's result, because an overdue deferral has become a
+                # rejection.
                 failure = verdict.failure or outcome
                 advice = failure.reason.advice_about(self._settings.dag_id)
                 fields |= {"reason": failure.reason, "detail": failure.detail, "advice": advice}
@@ -126,7 +127,7 @@ class Telemetry:
 
 
 def _without_repeats(verdict: Verdict) -> Iterator[tuple[Event, Outcome]]:
-    """Leaves out what would give the same lines again.
+    """The verdict's outcomes, without those that would repeat the previous log line.
 
     Each run of a large event can fail, and each failure would list all the event's IDs.
     """

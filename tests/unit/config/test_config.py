@@ -125,7 +125,7 @@ MISTAKES = [
     (VALID + "retry_hours = 121", "retry_hours: must be at most 120."),
     (VALID + "retry_hours = nan", "workflows.orders.retry_hours: must be"),
     (VALID + "max_concurrency = 1", "max_concurrency: must be at least 2."),
-    (VALID + 'id_pattern = "("', "id_pattern: must be a regular expression, but: missing )"),
+    (VALID + 'id_pattern = "("', "id_pattern: must be a regular expression (missing )"),
     (VALID + 'producers = "123456789012"', "producers: must be a list"),
     (VALID + 'producers = ["*"]', "workflows.orders.producers[0]: must be an AWS account ID"),
     (

@@ -1,4 +1,4 @@
-"""The seam between settling a batch and delivering its events, and what all deliveries share."""
+"""The interface that direct and packed delivery implement, and the helpers that they share."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -22,7 +22,10 @@ Deliver = Callable[[Sequence[Arrival]], Iterable[tuple[Arrival, Outcome]]]
 
 
 def in_turn(arrivals: Sequence[Arrival], settings: TriggerSettings) -> Sequence[Arrival]:
-    """Where order is free, an event of many runs goes last, so as not to use up others' time."""
+    """Move events that need several runs to the end, so that they cannot delay the others.
+
+    A FIFO queue keeps its order.
+    """
     if settings.fifo:
         return arrivals
     return sorted(arrivals, key=lambda each: len(each.event.record_ids) > settings.max_ids_per_run)

@@ -29,7 +29,8 @@ def _start_event(
     arrival: Arrival, starter: RunStarter, settings: TriggerSettings
 ) -> Iterator[Outcome]:
     runs = runs_of(arrival, settings)
-    # An event too big for one invocation must resume, or it would never get past its first runs.
+    # On a retry, skip the runs that already exist. Otherwise an event too big for one invocation
+    # would repeat its first runs for ever.
     resuming = arrival.message.receive_count > 1 and len(runs) >= _RUNS_WORTH_A_SEARCH
     existing = starter.count_existing(runs) if resuming else 0
     yield from map(Duplicate, runs[:existing])

@@ -47,7 +47,8 @@ class Claim:
 class Fate(StrEnum):
     DELIVERED = "delivered"
     SPLIT = "split"
-    REFUSED = "refused"  # A pack of one, which only its own message may try again.
+    # Airflow refused this pack of one chunk. Only that chunk's own message may retry it.
+    REFUSED = "refused"
 
 
 class Ledger(Protocol):
@@ -64,15 +65,15 @@ class Ledger(Protocol):
         """Claim each chunk whose holder is still the one given. Returns those that were won."""
 
     def members(self, pack: str) -> list[Run] | None:
-        """None while the pack is not sealed."""
+        """The pack's chunks, or None if it is not sealed yet."""
 
     def seal(self, pack: str, members: Sequence[Run]) -> list[Run]:
-        """Only the first seal counts. Returns its members."""
+        """Fix the pack's members, unless it is already sealed. Returns the stored members."""
 
     def fate(self, pack: str) -> Fate | None: ...
 
     def decide(self, pack: str, fate: Fate) -> Fate:
-        """Only the first decision counts. Returns it."""
+        """Record the pack's fate, unless it already has one. Returns the stored fate."""
 
 
 class DynamoLedger(Ledger):
@@ -94,7 +95,7 @@ class DynamoLedger(Ledger):
         }
 
     def claim(self, pack: str, holders: Mapping[str, str | None]) -> set[str]:
-        # Transactions only save round trips here. A pack does not depend on any one of them.
+        # Transactions are used only to save round trips. The claims need not succeed together.
         return {
             chunk
             for some in batches(holders, max_count=_ITEMS_PER_REQUEST)
@@ -153,7 +154,7 @@ class DynamoLedger(Ledger):
         return {"TableName": self._table, "Item": item, **(still_held if holder else _IF_ABSENT)}
 
     def _put_first(self, key: str, **fields: object) -> Item:
-        """Returns the item that stands, whoever wrote it."""
+        """Write the item unless its key exists. Returns the stored item, whoever wrote it."""
         item = self._item(key, _PACK_LIFE, **fields)
         with self._calling():
             try:

@@ -28,13 +28,14 @@ from dagbell.trigger.starter import RunStarter
 _MAX_PACK_BYTES = 350_000
 _MAX_CHUNK_BYTES = 300_000
 _BYTES_PER_MEMBER = 50
-# Voiding is always safe, but workers that did it at once would keep aborting each other.
-_YOUNG_CLAIM_SECONDS = 20
+# An unsealed pack counts as abandoned after this long, and another worker may seal it empty. Doing
+# so sooner would be safe, but workers would keep cancelling each other's packs.
+_ABANDONED_AFTER_SECONDS = 20
 _CLAIMED = Deferred(Defer.CLAIMED, tried=False)
 
 
 class Packer:
-    """Lives for one batch."""
+    """Packs and delivers the events of one batch. Each batch needs a new instance."""
 
     def __init__(
         self,
@@ -94,7 +95,7 @@ class Packer:
             members = self._ledger.members(pack)
             if (
                 members is None
-                and self._clock() - claims[chunks[0]].made_at >= _YOUNG_CLAIM_SECONDS
+                and self._clock() - claims[chunks[0]].made_at >= _ABANDONED_AFTER_SECONDS
             ):
                 members = self._ledger.seal(pack, [])
             if members is None:
@@ -109,7 +110,8 @@ class Packer:
         }
 
     def _make_packs(self, holders: dict[str, str | None]) -> None:
-        # One at a time: a FIFO group's next pack may be sealed only after the last has its run.
+        # Make packs one at a time. To keep a FIFO group in order, its next pack may be sealed only
+        # after the previous one has its run.
         for planned in self._plan([self._chunks[chunk] for chunk in holders]):
             chunks = [chunk for chunk in planned if not self._is_held(chunk.id)]
             if not chunks or not self._starter.is_ready():
@@ -124,7 +126,8 @@ class Packer:
                     members.append(chunk)
             if self._ledger.seal(pack, members):
                 self._deliver_pack(pack, members, is_new=True)
-            else:  # Someone took us for dead. The next delivery starts again.
+            # The pack is empty, or another worker sealed it empty. The next delivery retries.
+            else:
                 for chunk in members:
                     self._settle(chunk.id, _CLAIMED)
 
@@ -134,7 +137,10 @@ class Packer:
             yield from batches(few_enough, max_size=_MAX_PACK_BYTES, size=_bytes_in_pack)
 
     def _deliver_pack(self, pack: str, members: Sequence[Run], *, is_new: bool) -> Deferred | None:
-        """A pack is new if we have only just named it, so that it cannot have a run or a fate."""
+        """Start the pack's run.
+
+        `is_new` means that its ID was just made, so it has no run or fate yet.
+        """
         run = Run(
             RUN_ID_PREFIX + pack, tuple(each for member in members for each in member.record_ids)
         )
@@ -157,7 +163,8 @@ class Packer:
         if isinstance(outcome, Deferred):
             return outcome
         if not fate:
-            with suppress(DeferError):  # Without the record, Airflow gives the same answer again.
+            # If this write fails, a retry asks Airflow again and gets the same answer.
+            with suppress(DeferError):
                 self._ledger.decide(
                     pack, Fate.REFUSED if isinstance(outcome, Rejected) else Fate.DELIVERED
                 )
@@ -166,10 +173,14 @@ class Packer:
     def _deliver_halves(
         self, pack: str, members: Sequence[Run], *, is_new: bool
     ) -> Deferred | None:
-        """Halving leaves a refused event on its own. The halves' names follow from the pack's."""
+        """Deliver a refused pack as two halves, which may split again until the bad event is alone.
+
+        Each half's ID is derived from the pack's, so that every worker splits it the same way.
+        """
         middle = len(members) // 2
         for index, half in enumerate((members[:middle], members[middle:])):
-            # On FIFO, the first half may hold what comes before the second half's other members.
+            # On FIFO, deliver even a half that has no chunk of this batch, because it may hold
+            # events that must run before those in the other half.
             if self._settings.fifo or any(member.id in self._chunks for member in half):
                 deferred = self._deliver_pack(digest(pack, index), half, is_new=is_new)
                 if deferred and self._settings.fifo:
