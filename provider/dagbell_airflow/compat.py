@@ -15,7 +15,7 @@ else:
 
 try:
     from airflow.sdk.exceptions import AirflowSensorTimeout, AirflowSkipException
-except ImportError:  # They moved there in the course of Airflow 3.
+except ImportError:  # Airflow 2 and early Airflow 3 keep them here.
     from airflow.exceptions import AirflowSensorTimeout, AirflowSkipException
 
 __all__ = [
@@ -30,11 +30,11 @@ __all__ = [
 
 
 def is_success_stored(task_instance: Any) -> bool:  # noqa: ANN401
-    """For a success callback, which neither version takes as proof of it."""
-    if IS_AIRFLOW_2:  # It calls back first and stores afterwards.
+    """Whether Airflow has stored the task's success. Its success callback can fire without that."""
+    if IS_AIRFLOW_2:  # Airflow 2 runs callbacks before it stores the state, so store it now.
         task_instance.save_to_db(ti=task_instance)
         return True
-    # It reports first, but calls back even if the report was lost or refused.
+    # Airflow 3 reports the state first, but runs callbacks even if the report was lost or refused.
     return bool(
         task_instance.get_ti_count(
             dag_id=task_instance.dag_id,

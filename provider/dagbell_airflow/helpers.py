@@ -1,4 +1,4 @@
-"""For DAGs that dagbell starts."""
+"""Helpers for writing the DAGs that dagbell starts."""
 
 from typing import Any
 

@@ -21,9 +21,10 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 
-_SECONDS_TO_SUCCEED = 60  # From the last receive until Airflow has stored the task's success.
+# The time allowed from the last receive until Airflow has stored the task's success.
+_SECONDS_TO_SUCCEED = 60
 _SECONDS_PER_RECEIVE = 2
-_SPARE_RECEIVES = 10  # For batches that hold only bad or ignored messages.
+_SPARE_RECEIVES = 10  # Extra receives make up for batches of only bad or ignored messages.
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +35,7 @@ class Held:
 
 
 def record_ids_of(held: Sequence[Held]) -> list[str]:
-    """In order. An event that came twice counts once."""
+    """The messages' record IDs in order. An event that arrived twice counts once."""
     events = dict.fromkeys(event for each in held for event in each.events)
     return [record_id for event in events for record_id in event.record_ids]
 
@@ -51,7 +52,7 @@ class Inbox:
             self._dead_letters = Queue(sqs, self._check_queue())
 
     def take(self) -> list[Held]:
-        """Messages with IDs, which stay in the queue. Those without any are settled at once."""
+        """Receive messages that have IDs, without deleting them. Any others are settled at once."""
         held: list[Held] = []
         with _quietly():
             for _ in range(self._max_receives):
@@ -63,7 +64,7 @@ class Inbox:
         return held
 
     def settle(self, held: Sequence[Held]) -> None:
-        """Deletes them, but for a rejected one that the dead-letter queue has not taken."""
+        """Delete the messages. A rejected one is deleted only once the dead-letter queue has it."""
         with _quietly():
             done = [
                 each
@@ -95,7 +96,7 @@ class Inbox:
             return False
 
     def _check_queue(self) -> str:
-        """Returns the URL of its dead-letter queue."""
+        """Check that the queue suits a sensor, and return its dead-letter queue's URL."""
         sqs, url = self._queue.client, self._queue.url
         attributes = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["All"])["Attributes"]
         needed = _SECONDS_TO_SUCCEED + _SECONDS_PER_RECEIVE * self._max_receives
@@ -112,7 +113,11 @@ class Inbox:
 
 
 def has_messages(sqs: "SQSClient", queue_url: str) -> bool:
-    """Looks without receiving, so whoever asks can die at any moment. In doubt, it says yes."""
+    """Whether the queue has visible messages.
+
+    It receives none, so nothing is lost if the caller dies. If SQS fails, it returns True, so that
+    the sensor wakes up and looks for itself.
+    """
     try:
         return Queue(sqs, queue_url).depth().ready > 0
     except AWS_ERRORS:

@@ -24,7 +24,8 @@ from dagbell_airflow.trigger import MessagesWaiting
 
 Context = Mapping[str, Any]
 
-_MAX_MESSAGES = 1000  # Airflow gives a finished task 20 seconds, in which they must be deleted.
+# The messages must be deleted in the 20 seconds that Airflow gives a finished task.
+_MAX_MESSAGES = 1000
 
 
 class RecordIdSensor(BaseSensorOperator):
@@ -53,7 +54,8 @@ class RecordIdSensor(BaseSensorOperator):
         if not 1 <= max_messages <= _MAX_MESSAGES:
             raise ConfigError(f"max_messages must be from 1 to {_MAX_MESSAGES}.")
         super().__init__(mode=mode or "poke", **kwargs)
-        self.do_xcom_push = True  # Whatever default_args say: the IDs would go nowhere.
+        # Override default_args, because without XCom the IDs would be lost.
+        self.do_xcom_push = True
         self.aws_conn_id = aws_conn_id
         self.queue_url = queue_url
         self.max_messages = max_messages

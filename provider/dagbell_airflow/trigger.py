@@ -13,7 +13,7 @@ from dagbell_airflow.inbox import has_messages
 
 
 class MessagesWaiting(BaseTrigger):
-    """Also fires at `until`, so that the sensor times out by its own rules."""
+    """Fires when the queue has messages, or at `until` so that the sensor can time out."""
 
     def __init__(
         self, *, aws_conn_id: str | None, queue_url: str, interval: float, until: float
@@ -31,7 +31,7 @@ class MessagesWaiting(BaseTrigger):
     async def run(self) -> AsyncIterator[TriggerEvent]:
         sqs = await sync_to_async(lambda: SqsHook(self.aws_conn_id).conn)()
         while (seconds_left := self.until - time.time()) > 0:
-            # First the wait: the sensor has only just looked, and SQS's count can lag a minute.
+            # Sleep first, because the sensor has just looked and SQS's count can lag by a minute.
             await asyncio.sleep(min(self.interval, seconds_left))
             if await asyncio.to_thread(has_messages, sqs, self.queue_url):
                 break

@@ -60,7 +60,7 @@ def access(
     except UnavailableError as error:
         if not database_url:
             raise DagbellError(
-                f"Listing users takes the FAB auth manager and an admin. {error}"
+                f"Listing users needs the FAB auth manager and an admin user. {error}"
             ) from None
         warn(f"Airflow's users could not be listed. {error}")
         users = []
@@ -79,7 +79,7 @@ def access(
 
 
 def _users(api: Api) -> Iterator[Json]:
-    """A role may be limited to some DAGs, which this does not work out."""
+    """The users who can read stored values. A role limited to some DAGs counts like any other."""
     reads = {
         role["name"]: {
             place

@@ -29,8 +29,8 @@ Username = Annotated[
     str | None,
     typer.Option(
         envvar="DAGBELL_AIRFLOW_USERNAME",
-        help="Its password is asked for, or read from DAGBELL_AIRFLOW_PASSWORD. "
-        "Or set DAGBELL_AIRFLOW_TOKEN instead.",
+        help="The Airflow user. Its password is asked for, or read from DAGBELL_AIRFLOW_PASSWORD. "
+        "To use a token instead, set DAGBELL_AIRFLOW_TOKEN.",
     ),
 ]
 Mwaa = Annotated[
@@ -79,11 +79,11 @@ class Api:
         return self._session.is_airflow_2
 
     def call(self, method: str, path: str, **query: object) -> Json | None:
-        """None if what it names is gone. Paths under /auth are outside the API's root."""
-        reply = self._send_patiently(method, path, query)
+        """The reply's JSON, or None for a 404. Paths under /auth are outside the API's root."""
+        reply = self._send_with_retries(method, path, query)
         if reply.status == HTTPStatus.UNAUTHORIZED:  # A long scan can outlast its token.
             self._renew()
-            reply = self._send_patiently(method, path, query)
+            reply = self._send_with_retries(method, path, query)
         if reply.status < HTTPStatus.MULTIPLE_CHOICES:
             return dict(reply.fields)
         if reply.status == HTTPStatus.NOT_FOUND:
@@ -93,14 +93,14 @@ class Api:
         raise UnavailableError(f"Airflow answered {reply.status}. {advice}")
 
     def items(self, description: str, path: str, key: str, **query: object) -> Iterator[Json]:
-        """A page at a time, with progress."""
+        """Yield every item of a paged listing, and show a progress bar."""
         with progress_bar(description) as advance:
             for page, seen, total in self.pages(path, key, **query):
                 yield from page
                 advance(seen, total)
 
     def pages(self, path: str, key: str, **query: object) -> Iterator[tuple[list[Json], int, int]]:
-        """Each with how many items there have been, and how many there are."""
+        """Yield each page, with the number of items so far and the total."""
         seen = 0
         while True:
             page = self.call("GET", path, limit=_PAGE_SIZE, offset=seen, **query)
@@ -111,7 +111,7 @@ class Api:
             if not page[key] or seen >= page["total_entries"]:
                 return
 
-    def _send_patiently(self, method: str, path: str, query: dict[str, object]) -> Reply:
+    def _send_with_retries(self, method: str, path: str, query: dict[str, object]) -> Reply:
         for pause in _RETRY_PAUSES_SECONDS:
             reply = self._send(method, path, query)
             if reply.unexpected().reason is not Defer.UNAVAILABLE:

@@ -1,6 +1,6 @@
-"""Finds personal data in stored values, but never a name or a street address.
+"""Finds personal data in stored values. It cannot recognise names or street addresses.
 
-It casts wider than the ID screen, for which a false finding would block a run.
+It matches more than the check on record IDs does, because a false finding here blocks no run.
 """
 
 import json
@@ -13,7 +13,7 @@ from stdnum import luhn
 from dagbell.reading.screen import personal_data_kinds
 
 _MAX_DEPTH = 30
-# Every issuer and length. No timestamp of our century starts like this.
+# This covers every issuer and length. No Unix timestamp of this century has these prefixes.
 _ANY_CARD = re.compile(
     r"(?<![\w.:-])(?:[3-6]\d{11,18}|0604\d{8,15}|(?:1800|2131)\d{11})(?![\w-]|\.\d)", re.ASCII
 )
@@ -34,7 +34,7 @@ def _kinds_in_text(text: str) -> Iterator[str]:
 
 
 def _has_national_phone(text: str) -> bool:
-    import phonenumbers  # noqa: PLC0415 (every other command would pay for it)
+    import phonenumbers  # noqa: PLC0415 (slow to import, and only scan needs it)
 
     return any(
         _MAY_HOLD_PHONE.search(found.raw_string) and not _DATE_OR_ADDRESS.search(found.raw_string)
@@ -43,7 +43,7 @@ def _has_national_phone(text: str) -> bool:
 
 
 def _texts(value: object, depth: int) -> Iterator[str]:
-    """Keys and values. JSON in a string is opened, as its escapes can hide a finding."""
+    """Every key and value as text. JSON in a string is parsed, as escapes can hide a finding."""
     if isinstance(value, str) and value.startswith(("{", "[", '"')):
         with suppress(ValueError, RecursionError):
             value = json.loads(value)

@@ -47,7 +47,7 @@ def _holds_a_slot(kind: str, options: dict[str | None, str]) -> bool:
 
 
 def _default_args(nodes: list[ast.AST]) -> dict[str | None, str]:
-    """What the file's default_args say, if it has just one such dictionary."""
+    """The file's default_args, or nothing unless it has exactly one such dictionary."""
     found = [
         node.value
         for node in nodes

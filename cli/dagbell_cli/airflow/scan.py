@@ -62,7 +62,7 @@ def _xcom(api: Api) -> Stored:
     for entry in xcoms.entries(api):
         try:
             yield entry["dag_id"], xcoms.value_of(api, entry)
-        except UnavailableError as error:  # One that is too large must not hide the rest.
+        except UnavailableError as error:  # One unreadable value must not stop the scan.
             yield entry["dag_id"], error
 
 
@@ -114,8 +114,8 @@ def _show(report: Json) -> None:
             (list(each.values()) for each in report["findings"]),
         )
     else:
-        say("No personal data was found. Names and street addresses cannot be.")
+        say("No personal data was found. The scan cannot detect names or street addresses.")
     for sensor in report["poking_sensors"]:
         say(f"{sensor['file']}:{sensor['line']}: {sensor['kind']} holds a slot. {sensor['change']}")
     for place, why in report["unread"].items():
-        warn(f"Not read in full, {place}: {why}")
+        warn(f"Could not read all of the {place}: {why}")

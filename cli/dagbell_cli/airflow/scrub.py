@@ -59,7 +59,7 @@ def scrub(
             confirm(f"Delete these {planned.total():,} for good?", yes=yes)
             spool.seek(0)
             for entry in with_progress(map(json.loads, spool), "Deleting", planned.total()):
-                if _is_finished(api, entry):  # Somebody may have cleared it since the plan.
+                if _is_finished(api, entry):  # Somebody may have restarted the run since.
                     xcoms.delete(api, entry)
                     deleted += 1
                 else:

@@ -1,4 +1,4 @@
-"""XCom entries: listing them, reading one, and telling a message's payload."""
+"""Lists, reads and deletes XCom entries, and recognises those that hold an SQS message."""
 
 import json
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ _MAX_DEPTH = 10
 
 
 def entries(api: Api) -> Iterator[Json]:
-    """Without their values, which Airflow gives only one at a time."""
+    """Every XCom entry, without its value. Airflow returns values only one at a time."""
     if not api.is_airflow_2:
         yield from api.items(
             "XCom", "/dags/~/dagRuns/~/taskInstances/~/xcomEntries", "xcom_entries"
@@ -25,7 +25,7 @@ def entries(api: Api) -> Iterator[Json]:
 
 
 def value_of(api: Api, entry: Json) -> Any:  # noqa: ANN401
-    """None if it has gone since it was listed."""
+    """The entry's value, or None if it was deleted after it was listed."""
     found = api.call("GET", _path(entry), map_index=entry["map_index"], stringify="false")
     if found is not None and "value" not in found:
         raise UnavailableError("Airflow's answer had no value.")

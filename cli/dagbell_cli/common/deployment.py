@@ -38,12 +38,12 @@ class Deployment:
 
     @cached_property
     def session(self) -> boto3.Session:
-        # CDK obeys AWS_REGION, which boto3 does not read, and both must mean the same place.
+        # CDK reads AWS_REGION but boto3 does not, so pass it on to make both use one region.
         region = (self.config and self.config.region) or os.environ.get("AWS_REGION")
         session = boto3.Session(region_name=region)
         try:
             sts = session.client("sts")
-        except ValueError as error:  # How boto3 refuses a malformed endpoint or region.
+        except ValueError as error:  # boto3 raises this for a malformed endpoint or region.
             raise ConfigError(f"{error}. Check AWS_ENDPOINT_URL and your region.") from None
         if self.config and self.config.account:
             actual = sts.get_caller_identity()["Account"]
@@ -59,7 +59,7 @@ class Deployment:
         return self.session.client("sqs")
 
     def require_known(self, workflow: str) -> None:
-        """Checks against the file, if there is one, so it needs no AWS."""
+        """Refuse a workflow that the configuration file lacks. Without a file, any key passes."""
         if self.config and workflow not in self.config.workflows:
             known = list(self.config.workflows)
             close = difflib.get_close_matches(workflow, known, n=1)
@@ -96,7 +96,7 @@ class Deployment:
         raise ConfigError("A sensor workflow has no function to ask. Read its task's log instead.")
 
     def workflow(self, key: str) -> WorkflowNames:
-        """Needs no more than a producer's rights."""
+        """Look up one workflow's names. This needs only a producer's permissions."""
         self.require_known(key)
         if self.config:
             return self.config.names_of(key)

@@ -14,7 +14,7 @@ ConfigPath = Annotated[
     typer.Option("--config", help="The configuration file.", show_default=str(DEFAULT_PATH)),
 ]
 Name = Annotated[
-    str | None, typer.Option("--name", help="The deployment's name, if you have no such file.")
+    str | None, typer.Option("--name", help="The deployment's name, if you have no config file.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and do nothing.")]

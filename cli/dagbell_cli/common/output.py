@@ -1,4 +1,4 @@
-"""All that the CLI prints. Text from anywhere else stays text: no markup and no escapes."""
+"""Everything that the CLI prints. Markup and terminal escapes in data are never interpreted."""
 
 import json
 import sys
@@ -48,7 +48,7 @@ def show_json(value: object) -> None:
 
 
 def show_list(key: str, values: Iterable[str], *, as_json: bool) -> None:
-    """A value to a line, streamed, as there can be millions."""
+    """Print one value per line. The output is streamed, because there can be millions."""
     if not as_json:
         sys.stdout.writelines(f"{harmless(value)}\n" for value in values)
         return

@@ -1,4 +1,4 @@
-"""`dagbell doctor`: has each deployed function check its own way to Airflow."""
+"""`dagbell doctor`: asks each deployed function to check its own access to Airflow."""
 
 import json
 from dataclasses import asdict
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from mypy_boto3_lambda import LambdaClient
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
-# A retry would be one more login with what may be a wrong password.
+# Never retry. With a wrong password, each failed login brings Airflow closer to a lockout.
 _PATIENT = Config(read_timeout=120, retries={"total_max_attempts": 1})
 
 

@@ -93,7 +93,10 @@ def _lines_about(
 
 
 def _search_term(text: str) -> str:
-    """The longest part that means nothing to CloudWatch or to JSON. We match exactly ourselves."""
+    """The longest part of the text that needs no escaping in a log filter or in JSON.
+
+    It only narrows the search: the caller then matches the whole ID.
+    """
     plain = max(re.findall(r"[A-Za-z0-9_.:/=+-]{1,256}", text), key=len, default="record_ids")
     return f'"{plain}"'
 
@@ -104,7 +107,7 @@ def _json_lines(text: str) -> Iterator[Line]:
             try:
                 yield json.loads(line)
             except ValueError:
-                continue  # Cut short by a timeout.
+                continue  # A timeout can cut a log line short.
 
 
 def _steps(lines: Iterable[Line]) -> list[Step]:

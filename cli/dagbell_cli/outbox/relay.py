@@ -1,4 +1,4 @@
-"""`dagbell outbox relay`: the outbox's relay as a process, for less delay than the function's."""
+"""`dagbell outbox relay`: runs the relay as a process, which polls more often than the Lambda."""
 
 import signal
 import threading
@@ -16,7 +16,7 @@ from dagbell_cli.common.output import counted, say
 
 def relay(
     *,
-    once: Annotated[bool, typer.Option("--once", help="Work off what is due, then exit.")] = False,
+    once: Annotated[bool, typer.Option("--once", help="Send the due rows, then exit.")] = False,
     config: ConfigPath = None,
 ) -> None:
     """Send the outbox's due rows to their queues, until SIGTERM or Ctrl-C."""

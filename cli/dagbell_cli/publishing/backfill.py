@@ -1,6 +1,6 @@
-"""A file's IDs, checked and set aside before the first is sent.
+"""A file's IDs, all checked and stored in a temporary file before the first is sent.
 
-Its events are named after the IDs themselves, so an interrupted backfill can simply be run again.
+Event IDs are derived from the record IDs, so an interrupted backfill can safely be run again.
 """
 
 import hashlib
@@ -30,7 +30,7 @@ class Backfill:
 
 @contextmanager
 def spooled(record_ids: Iterable[str]) -> Iterator[Backfill]:
-    """On disk, as memory is to stay flat and standard input can be read only once."""
+    """Store the IDs on disk. They may not fit in memory, and standard input cannot be reread."""
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n") as spool:
         count, content = 0, hashlib.sha256()
         for record_id in record_ids:

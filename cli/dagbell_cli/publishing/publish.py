@@ -36,11 +36,15 @@ def publish(
     no_header: Annotated[bool, typer.Option("--no-header", help="The first row is data.")] = False,
     ids_per_run: Annotated[
         int | None,
-        typer.Option(min=1, help="For a file.", show_default="the workflow's max_ids_per_run"),
+        typer.Option(
+            min=1,
+            help="How many IDs of --file go in each run.",
+            show_default="the workflow's max_ids_per_run",
+        ),
     ] = None,
     event_id: Annotated[
         str | None,
-        typer.Option(help="The same IDs run once under one event ID, and again under another."),
+        typer.Option(help="Reuse an event ID to retry safely. A new one runs the IDs again."),
     ] = None,
     group: Annotated[
         str | None, typer.Option(help="The FIFO group.", show_default="the first ID")
@@ -58,7 +62,7 @@ def publish(
     needs_no_deployment = dry_run and not (config or name or DEFAULT_PATH.exists())
     deployment = Deployment("", None) if needs_no_deployment else Deployment.chosen(config, name)
     deployment.require_known(workflow)
-    # Without the file, the defaults have to stand in for the workflow's settings.
+    # Without a configuration file, use the default settings.
     settings = deployment.config.workflows[workflow] if deployment.config else WorkflowConfig()
 
     if file:

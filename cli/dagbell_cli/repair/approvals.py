@@ -1,4 +1,4 @@
-"""`dagbell approvals`: the second person's commands."""
+"""`dagbell approvals`: list, approve and deny the plans that need a second person."""
 
 from typing import Annotated
 
@@ -12,7 +12,7 @@ from dagbell_cli.repair import views
 from dagbell_cli.repair.client import Gateway, Json
 
 PlanId = Annotated[str, typer.Argument(metavar="PLAN", help="From `dagbell approvals list`.")]
-Why = Annotated[str, typer.Option(help="For the audit trail.")]
+Why = Annotated[str, typer.Option(help="Your reason, recorded in the audit trail.")]
 
 
 def list_(*, config: ConfigPath = None, name: Name = None, as_json: AsJson = False) -> None:

@@ -27,7 +27,7 @@ _COLUMNS = (
     "why",
     "detail",
 )
-# Each step of a change has both. They are in the exports, and would drown the table.
+# Every step of a change writes these two. The table hides them as noise, but exports keep them.
 _FINE_GRAIN = {"intent", "changed"}
 
 

@@ -22,7 +22,7 @@ from dagbell_cli.common.output import progress_bar, say
 
 Json = dict[str, Any]
 
-# Long enough for an interrupted command's hold on the queue to lapse.
+# Wait long enough for an interrupted command's lease on the queue to expire.
 _PATIENCE_SECONDS = GATEWAY_TIMEOUT_SECONDS + 10
 _SECONDS_BETWEEN_TRIES = 3
 
@@ -66,7 +66,7 @@ class Gateway:
 
     @cached_property
     def _url(self) -> str | None:
-        """There is none without [operators]."""
+        """The gateway's function URL, which exists only if [operators] is configured."""
         try:
             return self._lambda.get_function_url_config(FunctionName=self._function)["FunctionUrl"]
         except self._lambda.exceptions.ResourceNotFoundException:

@@ -1,4 +1,4 @@
-"""Looking and changing, the same for dead letters and for outbox rows."""
+"""The steps of listing and repairing, shared by the dead-letter and outbox commands."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,9 @@ Reasons = Annotated[list[str] | None, typer.Option("--reason", help="A reason co
 OlderThan = Annotated[str | None, typer.Option(help="At least this old, as in 2d.")]
 NewerThan = Annotated[str | None, typer.Option(help="Younger than this, as in 90m.")]
 Limit = Annotated[int, typer.Option(min=0, max=MAX_SAMPLES, help="How many to list.")]
-Why = Annotated[str, typer.Option(help="For the approver and the audit trail.")]
+Why = Annotated[
+    str, typer.Option(help="Your reason, shown to the approver and in the audit trail.")
+]
 PlanId = Annotated[
     str | None, typer.Option("--plan", help="Carry out an approved or interrupted plan.")
 ]
@@ -49,7 +51,7 @@ class Scope:
 
 @dataclass(frozen=True, kw_only=True)
 class Manner:
-    """How the user wants a change to go."""
+    """The command-line options that control how a change is carried out."""
 
     why: str
     plan_id: str | None
@@ -102,13 +104,15 @@ def look(
 
 def change(scope: Scope, action: str, wanted: Json, manner: Manner) -> None:
     if manner.plan_id and (manner.dry_run or any(wanted.values())):
-        raise ConfigError("--plan fixes what is changed, so it takes no filter and no --dry-run.")
+        raise ConfigError(
+            "A plan's items are already chosen, so --plan takes no filter and no --dry-run."
+        )
     if plan_id := manner.plan_id or _approved_plan(scope, action, wanted, manner):
         _execute(scope, action, plan_id, as_json=manner.as_json)
 
 
 def _approved_plan(scope: Scope, action: str, wanted: Json, manner: Manner) -> str | None:
-    """None if there is nothing to do, or nothing yet."""
+    """Make and submit a plan. Returns its ID if it can run now, and otherwise None."""
     plan = scope.sweep("Planning", "plan", action=action, **wanted)
     views.warn_of_unseen(plan)
     if not manner.as_json:

@@ -61,7 +61,7 @@ def _change_command(action: str, summary: str) -> Callable[..., None]:
         as_json: AsJson = False,
     ) -> None:
         if action == RELEASE and not (rows or event_ids or reasons or plan_id):
-            # A waiting row may have been delayed on purpose, so it has to be asked for.
+            # Skip waiting rows unless they are asked for, as they may be delayed on purpose.
             reasons = [each for each in ROW_REASONS if each != Unsent.WAITING]
         wanted = flows.selection(
             _ids(workflow, rows, event_ids), reasons, older_than, newer_than, ROW_REASONS

@@ -43,7 +43,7 @@ def init(
         {"name": name, "airflow": {"url": url, "allow_http": True}, "workflows": workflows}
     )
     if url.startswith("http:") and not values.is_loopback(url):
-        warn(f"Plain HTTP exposes the credentials. To deploy so, set allow_http = true in {path}.")
+        warn(f"Plain HTTP exposes the credentials. To allow it, set allow_http = true in {path}.")
 
     template = Template(resources.files("dagbell_cli.setup").joinpath("starter.toml").read_text())
     quoted = {"name": name, "url": url, "dag_id": dag_id, "secret": secret}
@@ -88,7 +88,10 @@ def _ask(question: str, default: str, shape: Any) -> str:  # noqa: ANN401
 
 
 def _python() -> str:
-    """The running interpreter, by a name that other machines share if the PATH allows."""
+    """The command for this interpreter: python3 or python if the PATH finds it, or its path.
+
+    A plain name is preferred, because it also works on other machines.
+    """
     here = Path(sys.executable)
     for command in ("python3", "python"):
         if (found := shutil.which(command)) and Path(found).parent == here.parent:

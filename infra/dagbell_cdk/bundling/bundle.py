@@ -34,7 +34,7 @@ _DISTRIBUTIONS = (
 
 @cache
 def bundle_folder(*files: tuple[str, str], with_spanner: bool = False) -> Path:
-    """`files` are more to put beside the code, each as its name and its text."""
+    """Build the bundle. `files` are extra (name, text) pairs to put beside the code."""
     folder = Path(tempfile.mkdtemp(prefix="dagbell-bundle-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     package = Path(dagbell.__file__).parent
@@ -53,14 +53,15 @@ def bundle_folder(*files: tuple[str, str], with_spanner: bool = False) -> Path:
     for name, text in files:
         (folder / name).write_text(text, encoding="utf-8", newline="\n")
         (folder / name).chmod(_READABLE)
-    if RUNTIME.name == f"python{sysconfig.get_python_version()}":  # No other could write it.
+    # Bytecode works only on the Python version that compiled it.
+    if RUNTIME.name == f"python{sysconfig.get_python_version()}":
         add_bytecode(folder)
     return folder
 
 
 def add_bytecode(folder: Path) -> None:
     """Lambda cannot cache bytecode, so without this it compiles the bundle at each cold start."""
-    # No timestamp, no temporary path and a fresh interpreter: the same sources give the same bytes.
+    # Keep the bytecode reproducible: use a fresh interpreter, and no timestamps or temporary paths.
     options = ["-q", "--invalidation-mode=unchecked-hash", "-d", "/var/task"]
     subprocess.run([sys.executable, "-I", "-m", "compileall", *options, folder], check=True)  # noqa: S603
     for cache_folder in folder.rglob("__pycache__"):

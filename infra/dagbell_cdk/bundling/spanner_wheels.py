@@ -31,7 +31,7 @@ def spanner_packages(python_version: str) -> Path:
 
 def _install(folder: Path, python_version: str) -> None:
     command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
-    command += ["--ignore-requires-python"]  # It would judge by this interpreter, not Lambda's.
+    command += ["--ignore-requires-python"]  # pip would check this Python, not Lambda's.
     command += ["--only-binary=:all:", f"--python-version={python_version}", f"--target={folder}"]
     command += [f"--requirement={PINS}", *(f"--platform={each}" for each in _PLATFORMS)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)  # noqa: S603

@@ -44,7 +44,10 @@ def key_use(*queues: sqs.Queue) -> list[iam.PolicyStatement]:
 
 
 class Guard:
-    """Denies a queue to everyone else, as only a Deny stops a role that holds sqs:*."""
+    """Restricts reading a queue to its readers and admins, and administering it to its admins.
+
+    It uses Deny statements, because nothing else stops a role that holds sqs:*.
+    """
 
     def __init__(self, queue: sqs.Queue, admin_roles: Sequence[str]) -> None:
         deployer = deployment_role(Stack.of(queue))
@@ -115,7 +118,7 @@ def add_assumable_role(
         assumed_by=first,
         inline_policies={construct_id: iam.PolicyDocument(statements=statements)},
     )
-    # One statement for the rest. One for each would soon outgrow a trust policy.
+    # The other principals share one statement, because a trust policy holds only 2048 characters.
     if role.assume_role_policy and rest:
         role.assume_role_policy.add_statements(
             iam.PolicyStatement(actions=["sts:AssumeRole"], principals=rest)

@@ -23,9 +23,10 @@ def deployment_role(stack: Stack) -> str | None:
 
 
 def _role_of_an_empty_twin(stack: Stack, synthesizer: DefaultStackSynthesizer) -> str | None:
-    """For a synthesizer made in Python, jsii hands back the original and not the stack's copy.
+    """Find the role by synthesising an empty stack with the same synthesizer.
 
-    The original will not name its role, but a stack synthesised with it does.
+    For a synthesizer made in Python, jsii returns the original rather than the copy bound to the
+    stack, and the original raises when asked for its role.
     """
     account, region = (None if Token.is_unresolved(v) else v for v in (stack.account, stack.region))
     with tempfile.TemporaryDirectory() as folder:

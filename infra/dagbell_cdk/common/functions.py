@@ -25,7 +25,7 @@ def add_function(
     uses_spanner: bool = False,
     **options: Any,  # noqa: ANN401 (those of lambda_.Function)
 ) -> tuple[lambda_.Function, iam.Role]:
-    """With a log group and a role of its own. CDK's default role may write to every log."""
+    """Add a function with its own log group and role. CDK's default role can write to any log."""
     name = options.get("function_name")
     log_group = logs.LogGroup(
         scope,
@@ -38,7 +38,7 @@ def add_function(
     role = iam.Role(
         scope,
         f"{construct_id}Role",
-        # Google grants access to a role by its name, so that has to be known and to last.
+        # Google grants access to a role by its name, so the name must be predictable and stable.
         role_name=f"{name}_{Stack.of(scope).region}" if uses_spanner else None,
         assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"),
         inline_policies={construct_id: iam.PolicyDocument(statements=[logging, *statements])},

@@ -24,7 +24,10 @@ _INTERFACE_ACTIONS = [
 
 
 def interface_statements() -> list[iam.PolicyStatement]:
-    """Lambda demands these on every resource. The Deny keeps them from the function's own code."""
+    """The permissions that a function in a VPC needs.
+
+    Lambda requires them on every resource. The Deny stops the function's own code from using them.
+    """
     return [
         allow(_INTERFACE_ACTIONS, ["*"]),
         iam.PolicyStatement(

@@ -13,7 +13,7 @@ KEEP = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE
 def add_table(
     scope: Construct, construct_id: str, *, removal_policy: RemovalPolicy, why_no_backup: str
 ) -> dynamodb.Table:
-    """CloudFormation picks its name, so a table kept from an earlier stack is never in the way."""
+    """Add a table with a generated name, so that it never clashes with a retained one."""
     table = dynamodb.Table(
         scope,
         construct_id,

@@ -1,4 +1,4 @@
-"""A workflow's alarms. Silence counts as health, so an idle workflow raises none."""
+"""A workflow's alarms. Missing data counts as healthy, so an idle workflow raises none."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +14,8 @@ from dagbell.contract.metrics import Metric
 from dagbell.contract.names import WorkflowNames
 from dagbell_cdk.monitoring.signals import Signals
 
-# A deferred message can be silent for 15 minutes. Looking back over 20 keeps an alarm steady.
+# A deferred message can go 15 minutes without emitting a metric. Looking back over 20 minutes keeps
+# an alarm from flapping.
 _PERIODS = 4
 
 
@@ -65,7 +66,8 @@ def add_alarms(
             f"their reasons with `dagbell dlq list {names.workflow}`, fix the cause, then run "
             f"`dagbell dlq redrive {names.workflow}`.",
         ),
-        # SQS's age metric would skip every message that operators have listed three times.
+        # Use a week of non-zero depth, because SQS's age metric skips a message once it has been
+        # received three times, and each listing is a receive.
         alarm(
             "dead-letters-expiring",
             signals.dead_letter_queue.metric_approximate_number_of_messages_visible(

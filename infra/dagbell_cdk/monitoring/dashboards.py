@@ -48,7 +48,7 @@ def add_overview(
 
 
 def add_workflow_view(scope: Construct, workflow: Monitored) -> None:
-    rows = _detail(workflow)  # All but the first are about the function.
+    rows = _detail(workflow)  # Only the first row applies to a sensor, which has no function.
     _add_dashboard(
         scope,
         workflow.signals.names.base,

@@ -72,11 +72,18 @@ class Signals:
         )
 
     def dead_letters(self, label: str) -> cloudwatch.Metric:
-        """The depth, as what the redrive policy moves does not count as sent."""
+        """The queue's depth.
+
+        SQS's count of sent messages misses those moved by a redrive policy.
+        """
         return self.dead_letter_queue.metric_approximate_number_of_messages_visible(label=label)
 
     def oldest_seconds(self, label: str) -> cloudwatch.MathExpression:
-        """SQS skips messages received three times, and the function those it has not seen."""
+        """The age of the oldest message, as the larger of two metrics.
+
+        SQS's metric skips messages that were received three times. The function's metric misses
+        those that it has not received yet.
+        """
         ages = [
             self.queue.metric_approximate_age_of_oldest_message(),
             self.own(Metric.MESSAGE_AGE, "seen by the function", "Maximum"),

@@ -37,7 +37,8 @@ def turn_on_bucket_events(stack: Stack, bucket: str) -> None:
             service_token=events.function.function_arn,
             properties={"Bucket": bucket, "Account": stack.account},
         )
-        resource.node.add_dependency(events.role)  # With the policy that was just added to.
+        # This also waits for the policy statement added above.
+        resource.node.add_dependency(events.role)
         return resource
 
     once(events, f"Bucket{fingerprint(stack, bucket)}", make)

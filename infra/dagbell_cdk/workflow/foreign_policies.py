@@ -1,4 +1,4 @@
-"""Warnings that show a policy statement which CDK cannot write itself."""
+"""Warnings that give the statement to add to a policy which this stack does not own."""
 
 import json
 import os

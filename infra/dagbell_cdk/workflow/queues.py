@@ -23,7 +23,7 @@ from dagbell_cdk.common.storage import KEEP
 class Queues:
     main: sqs.Queue
     dead_letters: sqs.Queue
-    # Only for EventBridge beside a FIFO workflow, as it cannot dead-letter to a FIFO queue.
+    # Only a FIFO workflow fed by EventBridge has this, as EventBridge cannot use a FIFO DLQ.
     source_dead_letters: sqs.Queue | None
 
     @property
@@ -50,7 +50,7 @@ def add_queues(scope: Construct, names: WorkflowNames, workflow: WorkflowConfig)
             removal_policy=KEEP,
             **options,
         )
-        # A queue that outlived its policy would be open to every broad role.
+        # Retain the policy with the queue. Without it, any role with broad SQS rights could read.
         policy_of(made).apply_removal_policy(KEEP)
         return made
 
@@ -63,10 +63,11 @@ def add_queues(scope: Construct, names: WorkflowNames, workflow: WorkflowConfig)
         dead_letter_queue=sqs.DeadLetterQueue(
             queue=dead_letters, max_receive_count=max_receive_count(workflow.retry_hours)
         ),
-        # EventBridge needs this. Otherwise it stays off, as it drops a record's second update.
+        # EventBridge needs this to send to a FIFO queue. It is otherwise off, because it would drop
+        # a record's second update as a duplicate.
         content_based_deduplication=names.has_source_dead_letter_queue or None,
     )
-    # By name, as a reference would make the two queues depend on each other.
+    # Build the ARN from the name, because a reference would make the queues depend on each other.
     main_arn = Stack.of(scope).format_arn(service="sqs", resource=names.queue)
     cast("sqs.CfnQueue", dead_letters.node.default_child).redrive_allow_policy = {
         "redrivePermission": "byQueue",

@@ -56,7 +56,8 @@ def add_sources(
 def _subscribe(scope: Construct, topic_arn: str, queues: Queues) -> cloudwatch.Metric:
     construct_id = f"Topic{fingerprint(scope, topic_arn)}"
     topic = sns.Topic.from_topic_arn(scope, f"{construct_id}Reference", topic_arn)
-    # Not raw delivery: the wrapper's message ID is what tells a delivery that SNS repeats.
+    # Raw delivery stays off, because the envelope's message ID is needed to recognise SNS's
+    # repeats.
     subscription = sns.CfnSubscription(
         scope,
         construct_id,
@@ -78,7 +79,7 @@ def _subscribe(scope: Construct, topic_arn: str, queues: Queues) -> cloudwatch.M
 
 
 def _watch_bucket(scope: Construct, bucket: str, source: SourceConfig) -> dict[str, object]:
-    """Makes the bucket's events flow, and returns the pattern of the wanted ones."""
+    """Send the bucket's events to EventBridge, and return the pattern of the wanted ones."""
     stack = Stack.of(scope)
     if source.account and source.account != own_account(scope):
         ask_for_bus_policy(scope, bucket, source.account)
@@ -133,7 +134,8 @@ def _add_rule(
             )
         ],
     )
-    # All this workflow's rules, so that one that is being replaced delivers until it is gone.
+    # Admit all of this workflow's rules, so that a rule being replaced can deliver until it is
+    # gone.
     arns = [
         Stack.of(scope).format_arn(service="events", resource=f"rule/{on_bus}{family}????????")
         for on_bus in ("", "*/")

@@ -1,4 +1,4 @@
-"""The trigger function, with a role that reaches only its own things."""
+"""The trigger function, with a role that can reach only its own workflow's resources."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -54,7 +54,8 @@ def add_trigger(
     )
     if network:
         attach_to_network(function, role, network)
-    # No filters, which delete what they skip, and no reserved concurrency, which spends receives.
+    # Event filters are not used, because they delete the messages that they skip. Nor is reserved
+    # concurrency, because each throttled invocation uses up one of a message's receives.
     mapping = lambda_.EventSourceMapping(
         scope,
         "Mapping",
@@ -78,7 +79,7 @@ def _airflow_statements(stack: Stack, airflow: AirflowConfig) -> list[iam.Policy
         return [allow(["airflow:CreateWebLoginToken"], [role])]
     secret = airflow.secret or ""
     prefix = stack.format_arn(service="secretsmanager", resource="secret:")
-    # A token is taken for a full ARN, which is what a secret made in the same app gives.
+    # Treat an unresolved CDK token as a full ARN, as given by a secret made in the same app.
     is_full_arn = is_deferred(secret) and not secret.startswith("arn:")
     resources = [secret] if is_full_arn else secret_resources(secret, prefix)
     statements = [allow(["secretsmanager:GetSecretValue"], resources)]

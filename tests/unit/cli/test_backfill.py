@@ -84,7 +84,7 @@ def test_files_as_people_save_them_give_the_same_ids(dry_run, content, options):
         ("name,record_id,note\nAnn,1,\nSmith, John,42,\n", [], "line 3: This row has more cells"),
         ("a1\na2\nrecord_id\na3\n", [], "line 1: This looks like data, but line 3"),
         ("Orders\norder_id\n11\n", [], "line 1: This looks like data, but line 2"),
-        ('id\tn\na1\t"x\na2\t6"\n', ["--column", "id"], "line 2: A quote here takes in"),
+        ('id\tn\na1\t"x\na2\t6"\n', ["--column", "id"], "line 2: An open quote here"),
         ('[["ord_1", "Ann"]]', [], "Rows that are lists cannot be read"),
         ('["ord_1", "Ann"]', ["--column", "1"], "This is not an object"),
         ('{"id": 1, "ID": 2}', ["--column", "id"], "has two fields named id"),

@@ -1,1 +1,1 @@
-"""Reads record IDs from files as people save them, in flat memory."""
+"""Reads record IDs from lists, CSV and JSON files, without loading a whole file into memory."""

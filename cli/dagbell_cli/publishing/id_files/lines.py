@@ -34,5 +34,8 @@ class Layout:
 
 
 def _plain(heading: str) -> str:
-    """Order ID, order_id and orderId are one name. MongoDB's _id is not id."""
+    """Normalise a heading, so that Order ID, order_id and orderId match.
+
+    A leading underscore is kept, because MongoDB's _id and id are different fields.
+    """
     return re.sub(r"\W|(?<=.)_", "", heading.casefold()) or heading

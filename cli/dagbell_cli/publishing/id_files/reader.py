@@ -50,12 +50,13 @@ def _open_text(path: Path) -> Iterator[IO[str]]:
         start = binary.peek(4)
         if start.startswith(_NOT_TEXT):
             raise LineError(1, "This is a spreadsheet or an archive. Export it as CSV.")
-        # Another column may be in a legacy encoding. In an ID, the ID rule refuses such bytes.
+        # Tolerate undecodable bytes, because another column may be in a legacy encoding. The ID
+        # rule still refuses them in an ID.
         yield io.TextIOWrapper(binary, json.detect_encoding(start), errors="surrogateescape")
 
 
 def _values(text: IO[str], layout: Layout) -> Iterator[tuple[int, object]]:
-    """The content decides the format, as names mislead and standard input has none."""
+    """Detect the format from the content. File names can mislead, and standard input has none."""
     raw = iter(lambda: text.readline(_PIECE_LENGTH), "")
     pieces = ("\n" if _MARKDOWN_FENCE.fullmatch(piece) else piece for piece in raw)
     opening = []

@@ -15,7 +15,7 @@ from dagbell_cli.publishing.id_files.lines import Layout, LineError
 _DELIMITERS = ",;\t|"
 _LINES_TO_SAMPLE = 30
 _PADDING = " \t\u00a0\u200b\ufeff\x1a"
-# How people keep a spreadsheet from dropping leading zeros.
+# People write ="007" or '007 to keep a spreadsheet from dropping leading zeros.
 _GUARDED_TEXT = re.compile(r"""="(.*)"|'(\d+)""")
 _ID_HEADING = re.compile(r"(?i:([^\W\d_]+[ _-])*(ids?|keys?|uuids?))|[A-Za-z]*[a-z]I[Dd]s?|_id")
 
@@ -24,7 +24,7 @@ _ID_HEADING = re.compile(r"(?i:([^\W\d_]+[ _-])*(ids?|keys?|uuids?))|[A-Za-z]*[a
 class _Row:
     line: int
     cells: list[str]  # Without their padding, or the empty ones at the end.
-    width: int  # With those.
+    width: int  # The number of cells, including the empty ones at the end.
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,16 @@ def table_values(pieces: Iterable[str], layout: Layout) -> Iterator[tuple[int, o
     usual_width = statistics.mode([row.width for row in sampled] or [0])
 
     for row in _rows(chain(sample, lines), shape.delimiter, after=header.line if header else 0):
-        if header and row.cells == header.cells:  # Exports that were joined end to end.
+        if header and row.cells == header.cells:  # Concatenated exports repeat the header.
             continue
         # An unquoted delimiter shifts the cells after it, even if the last of them is empty.
         is_shifted = shape.index > 0 and row.width > max(header.width if header else 0, usual_width)
         if is_shifted or (header and len(row.cells) > header.width):
             raise LineError(row.line, "This row has more cells than the header. Use quotes.")
         if shape.delimiter == "\t" and any("\n" in cell and "\t" in cell for cell in row.cells):
-            raise LineError(row.line, "A quote here takes in the next rows. Remove or close it.")
+            raise LineError(
+                row.line, "An open quote here runs into the next rows. Remove or close it."
+            )
         if len(row.cells) <= shape.index or not row.cells[shape.index]:
             raise LineError(row.line, "This row has no ID. Remove it, or fill it in.")
         yield row.line, row.cells[shape.index]
@@ -122,7 +124,7 @@ def _require_only_titles(above: Sequence[_Row], header: _Row) -> None:
 
 
 def _sample_rows(sample: Sequence[str], delimiter: str) -> list[_Row]:
-    """A sample can end inside quotes, and a wrong delimiter makes nonsense of them."""
+    """Parse leniently, because the sample may end inside quotes or the delimiter may be wrong."""
     return list(_rows(sample, delimiter, strict=False))
 
 
