@@ -16,8 +16,8 @@ help: ## List the targets
 
 setup: $(PYTHON_READY) $(NODE_READY) ## Install the Python and Node tools
 
-test: lint $(NODE_READY) ## Run every check and every test (ARGS go to pytest)
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+test: lint $(NODE_READY) ## Run every check and every test with coverage (ARGS go to pytest instead)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(or $(ARGS),--cov)
 
 lint: $(PYTHON_READY) ## Check style, types and import rules
 	$(BIN)/ruff check
@@ -49,7 +49,7 @@ lock: $(PYTHON_READY) ## Refresh the pinned Python sets (ARGS=--upgrade moves th
 	done
 
 clean: ## Remove everything that the other targets made
-	rm -rf .venv .rig node_modules cdk.out dist .hypothesis .*_cache
+	rm -rf .venv .rig node_modules cdk.out dist .hypothesis .coverage* .*_cache
 	find . -name __pycache__ -type d -prune -exec rm -rf {} +
 
 $(BIN)/uv:

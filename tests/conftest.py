@@ -1,10 +1,12 @@
 """Rules for every test: no real AWS account, and no silent skips in CI."""
 
 import os
+import platform
 
 import pytest
 
 import rig
+from rig.tools import LAMBDA_PYTHON_VERSION, lambda_python
 
 pytest_plugins = ["tests.support.fixtures"]
 
@@ -22,10 +24,11 @@ def pytest_configure(config):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """A folder's tests share its services and its templates, so one worker takes them all."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+        folder = item.path.relative_to(config.rootpath / "tests").parts[0]
+        item.add_marker(pytest.mark.xdist_group(folder))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -37,3 +40,12 @@ def pytest_runtest_makereport(item, call):
         report.outcome = "skipped"
         report.longrepr = (str(item.path), (item.location[1] or 0) + 1, str(call.excinfo.value))
     return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    if not lambda_python():
+        terminalreporter.write_line(
+            f"Python {LAMBDA_PYTHON_VERSION}, which Lambda runs, was not found. Any end-to-end "
+            f"tests ran the functions on Python {platform.python_version()} instead.",
+            yellow=True,
+        )

@@ -61,7 +61,7 @@ def _parse_options() -> argparse.Namespace:
         "--chart",
         type=Path,
         default=CHECKOUT / ".rig/performance.svg",
-        help="where to draw it, such as docs/performance.svg",
+        help="where to draw it, such as docs/explanation/performance.svg",
     )
     parser.add_argument(
         "--stock-sqs", action="store_true", help="leave the emulator's SQS as slow as it comes"

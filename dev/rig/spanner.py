@@ -31,10 +31,13 @@ class Spanner:
         self._instance.create().result(30)
 
     def create_outbox(self, *more_ddl: str) -> Any:  # noqa: ANN401 (the client has few types)
-        schema = [each.strip() for each in statement("schema", DEFAULT_OUTBOX_TABLE).split(";")]
-        database = self._instance.database(
-            f"d{uuid.uuid4().hex[:12]}", ddl_statements=[*schema, *more_ddl]
+        return self.create_database(
+            ";".join([statement("schema", DEFAULT_OUTBOX_TABLE), *more_ddl])
         )
+
+    def create_database(self, ddl: str) -> Any:  # noqa: ANN401 (the client has few types)
+        statements = [each.strip() for each in ddl.split(";") if each.strip()]
+        database = self._instance.database(f"d{uuid.uuid4().hex[:12]}", ddl_statements=statements)
         database.create().result(30)
         return database
 

@@ -20,8 +20,8 @@ orders = Workflow(
     "orders",
     name="shop",
     dag_id="process_orders",
-    airflow={"url": "https://airflow.example.com", "secret": login.secret_arn},
-    sources=[{"topic_arn": refunds.topic_arn}, {"bucket": uploads.bucket_name, "suffix": ".csv"}],
+    airflow={"url": "https://airflow.example.com", "secret": login},
+    sources=[{"topic_arn": refunds}, {"bucket": uploads, "suffix": ".csv"}],
     alarm_topic=sns.Topic(stack, "Alarms"),
     retry_hours=48,
 )

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
 
 from aws_cdk import Duration, RemovalPolicy, Stack
 from aws_cdk import aws_dynamodb as dynamodb
@@ -28,13 +27,17 @@ from dagbell_cdk.common.access import READING, allow, key_use, principals
 from dagbell_cdk.common.functions import add_function
 from dagbell_cdk.common.storage import KEEP, add_table
 from dagbell_cdk.workflow.construct import Workflow, WorkflowInternals, internals_of
+from dagbell_cdk.workflow.options import OperatorsOptions, SpannerOptions, as_settings
 
 
 class Gateway(Construct):
     """Lets people repair these workflows' dead letters, with the `dagbell dlq` commands.
 
-    `operators` and `spanner` take the keys of those tables in dagbell.toml. Requests for
-    approval go to `topic`.
+    :param workflows: The workflows to repair. They must all have the same `name`.
+    :param operators: Who may repair, and who approves. Without it, anyone who may invoke the
+        gateway can repair, and nothing needs approval.
+    :param spanner: The outbox, if the gateway is to repair its rows too.
+    :param topic: Where requests for approval go. Without it, requesters pass them on themselves.
     """
 
     function: lambda_.Function
@@ -46,13 +49,13 @@ class Gateway(Construct):
         construct_id: str,
         *,
         workflows: Sequence[Workflow],
-        operators: Mapping[str, Any] | None = None,
-        spanner: Mapping[str, Any] | None = None,
+        operators: OperatorsOptions | None = None,
+        spanner: SpannerOptions | None = None,
         topic: sns.ITopic | None = None,
     ) -> None:
         super().__init__(scope, construct_id)
         internals = [internals_of(each) for each in workflows]
-        tables = parse_tables(operators=operators, spanner=spanner)
+        tables = parse_tables(operators=as_settings(operators), spanner=spanner)
         # It holds users' data, so its construct ID must never change.
         self.audit_trail = logs.LogGroup(
             self, "AuditTrail", retention=logs.RetentionDays.INFINITE, removal_policy=KEEP
@@ -112,7 +115,7 @@ class Gateway(Construct):
                 ],
                 resources=[arn],
             ),
-            # Only through the URL does Lambda vouch for the caller. A direct call could lie.
+            # Lambda says who is calling only on a call through the URL. A direct call could lie.
             iam.PolicyStatement(
                 sid="NobodyInvokesDirectly",
                 effect=iam.Effect.DENY,
@@ -133,7 +136,7 @@ class Gateway(Construct):
 
 
 def _reserve_store(table: dynamodb.Table, role: iam.Role) -> None:
-    """Whoever can write a plan can approve it, so a broad role elsewhere must not."""
+    """Deny writes to every other role, because anyone who could write a plan could approve it."""
     role.add_to_policy(allow(["dynamodb:GetItem", "dynamodb:PutItem"], [table.table_arn]))
     writes = [
         "PutItem",
@@ -167,7 +170,10 @@ def _settings(
     for each in internals:
         roles = [*shared.roles, *each.config.operators]
         if any(map(is_deferred, [*roles, *shared.approvers])):
-            raise ConfigError("operators: give each role's ARN as plain text, not as a token.")
+            raise ConfigError(
+                "operators: the gateway needs each role's ARN at synthesis. Give it as text, or "
+                "import the role with Role.from_role_arn."
+            )
         workflows[each.names.workflow] = GatewayWorkflow(
             queue=each.names.queue,
             dead_letter_queues=each.names.dead_letter_queues,

@@ -1,5 +1,7 @@
 """The stack that dagbell.toml describes."""
 
+from typing import Any
+
 from aws_cdk import CfnOutput, CfnResource, Environment, Stack, Tags
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_sns as sns
@@ -7,6 +9,7 @@ from aws_cdk import aws_sns_subscriptions as subscriptions
 from constructs import Construct
 
 from dagbell.config import Config
+from dagbell.config.schema import Table
 from dagbell.core.errors import ConfigError
 from dagbell_cdk.gateway import Gateway
 from dagbell_cdk.monitoring.dashboards import add_overview
@@ -29,7 +32,7 @@ class DagbellStack(Stack):
         for key, value in config.tags.items():
             Tags.of(self).add(key, value)
         alarm_topic = self._alarm_topic(config)
-        # A scope of their own, so that no workflow's key can clash with a shared resource.
+        # Workflows get their own scope, so that no key can clash with a shared construct's ID.
         workflows_scope = Construct(self, "Workflows")
         workflows = [
             Workflow(
@@ -38,20 +41,18 @@ class DagbellStack(Stack):
                 name=config.name,
                 alarm_topic=alarm_topic,
                 admin_roles=config.admin_roles,
-                network=config.network.model_dump(exclude_unset=True) if config.network else None,
-                airflow=config.airflow_of(key).model_dump(exclude_unset=True),
+                network=_options(config.network),
+                airflow=_options(config.airflow_of(key)),
                 **workflow.model_dump(exclude_unset=True, exclude={"airflow"}),
             )
             for key, workflow in config.workflows.items()
         ]
-        operators = config.operators.model_dump() if config.operators else None
-        spanner = config.spanner.model_dump() if config.spanner else None
         Gateway(
             self,
             "Gateway",
             workflows=workflows,
-            operators=operators,
-            spanner=spanner,
+            operators=_options(config.operators),
+            spanner=_options(config.spanner),
             topic=alarm_topic,
         )
         internals = [internals_of(each) for each in workflows]
@@ -65,7 +66,7 @@ class DagbellStack(Stack):
         if count >= _MAX_RESOURCES:
             raise ConfigError(
                 f"workflows: with their sources they need {count} resources, and a stack holds "
-                f"under {_MAX_RESOURCES}. Move some to a second file with another name."
+                f"under {_MAX_RESOURCES}. Move some to a second file that sets a different name."
             )
 
     def _alarm_topic(self, config: Config) -> sns.ITopic:
@@ -74,7 +75,7 @@ class DagbellStack(Stack):
             topic = sns.Topic.from_topic_arn(self, "SharedAlarmTopic", config.alarms.topic_arn)
         else:
             topic = sns.Topic(self, "AlarmTopic", enforce_ssl=True)
-            # A policy of our own replaces the default one, which is what admitted CloudWatch.
+            # enforce_ssl replaces the topic's default policy, so CloudWatch must be let in again.
             topic.add_to_resource_policy(
                 iam.PolicyStatement(
                     principals=[iam.ServicePrincipal("cloudwatch.amazonaws.com")],
@@ -87,3 +88,8 @@ class DagbellStack(Stack):
         for address in dict.fromkeys(config.alarms.emails):
             topic.add_subscription(subscriptions.EmailSubscription(address))
         return topic
+
+
+def _options(table: Table | None) -> Any:  # noqa: ANN401 (each table has its own dictionary)
+    """The keys that the file sets in this table, as a construct takes them."""
+    return table and table.model_dump(exclude_unset=True)

@@ -11,7 +11,7 @@ __all__ = ["RecordIdSensor", "record_ids", "record_ids_params"]
 
 
 def __getattr__(name: str) -> Any:  # noqa: ANN401
-    """Late, as Airflow imports this package while it is still starting."""
+    """Import on first use, because Airflow loads this package before it has finished starting."""
     if name not in __all__:
         raise AttributeError(name)
     return getattr(
@@ -25,4 +25,7 @@ def get_provider_info() -> dict[str, object]:
         "name": "dagbell",
         "description": "A sensor for SQS that keeps only record IDs.",
         "versions": [metadata.version("dagbell")],
+        "integrations": [{"integration-name": "dagbell"}],
+        "sensors": [{"integration-name": "dagbell", "python-modules": [f"{__name__}.sensor"]}],
+        "triggers": [{"integration-name": "dagbell", "python-modules": [f"{__name__}.trigger"]}],
     }

@@ -1,13 +1,12 @@
 """Real services, each started once and only if a test asks for it."""
 
-import json
 import uuid
 
 import pytest
 
 import rig
-from fakes.function_url import running_function_url
 from tests.support.outbox import Outbox
+from tests.support.people import operators_table, signing_in
 
 
 @pytest.fixture(scope="session")
@@ -65,9 +64,7 @@ def stack(aws, airflow3, tmp_path_factory):
         "packed": ("strict_orders", "pack = true"),
     }
     config = f'name = "shared"\nairflow.url = "{airflow3.url}"\n'
-    roles = f"arn:aws:iam::{aws.account}:role"
-    config += f'[operators]\nroles = ["{roles}/OnCall"]\napprovers = ["{roles}/Lead"]\n'
-    config += "approval_above = 0\n"
+    config += operators_table(aws)
     for key, (dag_id, settings) in workflows.items():
         secret = f"shared/{key}/airflow"
         rig.create_login(aws, airflow3, dag_id=dag_id, secret=secret)
@@ -88,19 +85,8 @@ def stack(aws, airflow3, tmp_path_factory):
 @pytest.fixture(scope="session")
 def signed_in(aws):
     """A person's variables, for any call of the gateway: the emulator's own URL is not local."""
-    client = aws.client("lambda")
-
-    def invoke(event):
-        return json.load(
-            client.invoke(FunctionName="shared_gateway", Payload=json.dumps(event))["Payload"]
-        )
-
-    people = {
-        key: f"arn:aws:sts::{aws.account}:assumed-role/{role}/{key}"
-        for key, role in (("operator", "OnCall"), ("approver", "Lead"))
-    }
-    with running_function_url(invoke, people) as url:
-        yield lambda who: {"AWS_ENDPOINT_URL_LAMBDA": url, "AWS_ACCESS_KEY_ID": who}
+    with signing_in(aws, "shared") as variables_of:
+        yield variables_of
 
 
 @pytest.fixture(scope="session")

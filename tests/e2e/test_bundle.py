@@ -5,6 +5,8 @@ import time
 import pytest
 
 import rig
+from rig.processes import run
+from rig.tools import LAMBDA_PYTHON_VERSION, lambda_python, tool_environment
 
 
 def sqs_record(message_id, body):
@@ -47,3 +49,13 @@ def test_the_bundle_holds_what_the_screen_imports_late(function, orders, new_id,
 
     assert reply == {"batchItemFailures": []}
     assert orders.dead_letters()[message_id].reason == "personal_data"
+
+
+def test_bundles_run_on_the_python_that_the_template_names(stack):
+    if not lambda_python():
+        raise rig.Unavailable(f"Python {LAMBDA_PYTHON_VERSION} is not installed.")
+    version = "import sysconfig; print('python' + sysconfig.get_python_version())"
+
+    for name in ("lambda", "ministack"):
+        found = run([tool_environment(name) / "bin/python", "-c", version], env={})
+        assert found.strip() == stack.function_properties("orders")["Runtime"]

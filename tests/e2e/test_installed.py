@@ -10,20 +10,7 @@ import pytest
 import rig
 from rig.processes import run
 from rig.tools import CHECKOUT
-
-
-def uv(*arguments):
-    command = [sys.executable, "-m", "uv", "--quiet", "--no-python-downloads", *arguments]
-    return run(command, env=rig.isolated_environment(), timeout=600)
-
-
-def install(requirement, folder):
-    """Makes a virtual environment that holds the requirement, and returns its bin folder."""
-    uv("venv", "--python", sys.executable, folder)
-    # At the pinned versions, so that somebody else's release cannot fail this test.
-    pins = CHECKOUT / "requirements-dev.txt"
-    uv("pip", "install", "--python", folder, "--constraints", pins, requirement)
-    return folder / "bin"
+from tests.support.installing import install, uv
 
 
 def empty_project(aws, requirement, folder):

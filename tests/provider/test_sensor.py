@@ -20,6 +20,13 @@ def test_the_provider_is_listed(airflow):
     ]
 
 
+def test_airflow_knows_the_providers_sensor_and_trigger(airflow):
+    described = airflow.cli("providers", "get", "dagbell", "--full", "--output", "json")
+
+    assert "dagbell_airflow.sensor" in described
+    assert "dagbell_airflow.trigger" in described
+
+
 def test_the_examples_for_triggered_and_packed_runs(airflow):
     triggered = start(airflow, "example_orders", record_ids=["ord_1", "ord_2"])
     packed = start(airflow, "example_clicks", record_ids=["a", "b", "a"])

@@ -35,6 +35,7 @@ _ARNS = {
     "AWS::Logs::LogGroup": "arn:aws:logs:{region}:{account}:log-group:{LogGroupName}:*",
     "AWS::Lambda::Function": "arn:aws:lambda:{region}:{account}:function:{FunctionName}",
     "AWS::CloudWatch::Alarm": "arn:aws:cloudwatch:{region}:{account}:alarm:{AlarmName}",
+    "AWS::KMS::Key": "arn:aws:kms:{region}:{account}:key/{id}",
     "AWS::S3::Bucket": "arn:aws:s3:::{id}",
     "AWS::SNS::Topic": "arn:aws:sns:{region}:{account}:{id}",
     "AWS::Events::Rule": "arn:aws:events:{region}:{account}:rule/{id}",

@@ -1,18 +1,17 @@
 """From starting the runtime's process to its first reply."""
 
-import compileall
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from functools import partial
-from py_compile import PycInvalidationMode
 
 import rig
 from bench.comparison import Comparison, round_medians
 from bench.load import new_bodies, seconds_to_settle
 from bench.stage import PAUSED_DAG, PEERS, Stage
-from rig.processes import scratch_folder
+from rig.processes import run, scratch_folder
+from rig.tools import tool_environment
 
 _SAMPLES = 3
 
@@ -21,11 +20,10 @@ def measure(stage: Stage, rounds: int) -> Iterator[Comparison]:
     stage.forget_runs(PAUSED_DAG)
     deployed = stage.deployment.bundle_folder("paused")
     with scratch_folder("compiled") as compiled:
-        # The rig's runtime is this interpreter, whichever one Lambda's is.
         shutil.copytree(deployed, compiled, dirs_exist_ok=True)
-        compileall.compile_dir(
-            compiled, quiet=1, invalidation_mode=PycInvalidationMode.UNCHECKED_HASH
-        )
+        python = tool_environment("lambda") / "bin/python"  # Bytecode suits one version only.
+        options = ["-q", "--invalidation-mode=unchecked-hash"]
+        run([python, "-m", "compileall", *options, compiled], env={})
         cases = {
             "Cold start, to the first reply": (deployed, 1),
             "Cold start, with bytecode": (compiled, 1),

@@ -32,7 +32,7 @@ def measure(stage: Stage, rounds: int) -> Iterator[Comparison]:
         title=f"{_MESSAGES:,} messages, packed, until tasks have seen them",
         unit="messages/s",
         ours=rates["dagbell"],
-        against="SqsSensor",
+        against="one serial SqsSensor",
         theirs=rates["sensor"],
         at_least=3,
     )

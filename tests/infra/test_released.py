@@ -1,0 +1,40 @@
+"""A file that deployed with a release still deploys, and replaces none of its resources."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.installing import RELEASES
+from tests.support.templates import MINIMAL, synthesise
+
+RELEASED = Path(__file__).parents[1] / "released"
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_every_resource_keeps_its_logical_id(version, tmp_path):
+    """A new logical ID replaces the resource. That loses its data, or fails on its fixed name."""
+    released = json.loads((RELEASED / version / "logical-ids.json").read_text())
+
+    template = synthesise((RELEASED / version / "dagbell.toml").read_text(), tmp_path)
+
+    assert {key: template.resources.get(key, {}).get("Type") for key in released} == released
+
+
+def test_the_fullest_file_of_the_first_release_still_fits_one_stack(tmp_path):
+    """It takes nearly all of a stack's 500 resources, so new ones belong in a nested stack."""
+    tables = (
+        f"""[workflows.w{n}]
+        dag_id = "d"
+        sources = [{{ bucket = "landing-{n}" }}, {{ event_pattern = {{ source = ["s{n}"] }} }}]
+        """
+        for n in range(25)
+    )
+    top = MINIMAL.partition("[workflows")[0]
+
+    template = synthesise(top + "".join(tables), tmp_path)
+
+    types = [each["Type"] for each in template.resources.values()]
+    assert len([each for each in types if each != "AWS::CloudFormation::Stack"]) <= 490
+    assert len(types) < 500
+    assert template.path.stat().st_size < 1_000_000
