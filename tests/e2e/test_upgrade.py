@@ -78,6 +78,8 @@ class Upgrade:
         config += f'secret = "{self.name}"\n{operators_table(self._aws)}'
         for key, settings in WORKFLOWS.items():
             config += f'[workflows.{key}]\ndag_id = "{DAG_ID}"\n{settings}\n'
+            # The emulator kills a function that it updates, so its messages must come back soon.
+            config += "timeout_seconds = 20\nvisibility_timeout_seconds = 21\n"
         self.old.config_path.write_text(config)
         shutil.copy(CHECKOUT / "cdk.json", self.old.folder)
         self.old.deploy()

@@ -45,8 +45,8 @@ class Queues:
         for some in batches(delays, max_count=MAX_BATCH_ENTRIES):
             if self._deadline.seconds_left <= 0:
                 break
-            queue = Queue(self._client(), self._settings.queue_url)
             try:
+                queue = Queue(self._client(), self._settings.queue_url)
                 missed = queue.hide({message.receipt: seconds for message, seconds in some})
             except AWS_ERRORS:
                 break
