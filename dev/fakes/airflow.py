@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 
@@ -141,7 +142,12 @@ class FakeAirflow:
             run = dag.runs.get(unquote(route["run"]))
             return Response(200, run) if run else Response(404, {"detail": "Run not found"})
         if route["runs"]:
-            return Response(200, {"total_entries": len(dag.runs) - dag.executed})
+            oldest = [
+                {"dag_run_id": each} for each in islice(dag.runs, dag.executed, dag.executed + 1)
+            ]
+            return Response(
+                200, {"total_entries": len(dag.runs) - dag.executed, "dag_runs": oldest}
+            )
         return Response(200, {"dag_id": dag_id, "is_paused": dag.paused, **dag.fields})
 
     def _create_run(self, dag_id: str, dag: Dag, body: Json) -> Response:

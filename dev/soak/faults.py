@@ -14,7 +14,7 @@ from botocore.exceptions import ConnectionClosedError
 from urllib3.exceptions import ProtocolError
 
 from dagbell.core.batching import batches
-from dagbell.core.reasons import Defer, DeferError
+from dagbell.core.deferrals import Defer, DeferError
 from dagbell.trigger.delivery.ledger import Ledger
 from fakes.airflow import FakeAirflow
 from fakes.server import Request, Response

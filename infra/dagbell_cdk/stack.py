@@ -27,6 +27,7 @@ class DagbellStack(Stack):
             description="dagbell: starts Airflow DAG runs from SQS queues",
             env=Environment(account=config.account, region=config.region),
             tags=config.tags,
+            analytics_reporting=False,  # CDK's usage report would take one of the 500 resources.
             suppress_template_indentation=True,  # Keeps a full stack under the size limit.
         )
         for key, value in config.tags.items():
@@ -63,10 +64,10 @@ class DagbellStack(Stack):
 
     def _check_size(self) -> None:
         count = sum(isinstance(each, CfnResource) for each in self.node.find_all())
-        if count >= _MAX_RESOURCES:
+        if count > _MAX_RESOURCES:
             raise ConfigError(
                 f"workflows: with their sources they need {count} resources, and a stack holds "
-                f"under {_MAX_RESOURCES}. Move some to a second file that sets a different name."
+                f"at most {_MAX_RESOURCES}. Move some to a second file that sets a different name."
             )
 
     def _alarm_topic(self, config: Config) -> sns.ITopic:

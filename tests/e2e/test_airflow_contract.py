@@ -13,7 +13,8 @@ from dagbell.airflow.client import Airflow
 from dagbell.airflow.mwaa import mwaa_session
 from dagbell.airflow.transport import Transport
 from dagbell.core.deadline import Deadline
-from dagbell.core.reasons import Defer, DeferError, Reject, RejectError
+from dagbell.core.deferrals import Defer, DeferError
+from dagbell.core.reasons import Reject, RejectError
 from dagbell.core.runs import Event, runs_for
 from dagbell.trigger.doctor import examine
 from fakes.airflow import running_fake_airflow
@@ -72,6 +73,7 @@ def test_a_run_is_created_once_with_exactly_its_ids(server):
     assert airflow.has_run(run.id) is False
     assert [airflow.create_run(run), airflow.create_run(run)] == [True, False]
     assert airflow.has_run(run.id) is True
+    assert airflow.record_ids_of(run.id) == list(run.record_ids)
     assert confs(server, run) == [{"record_ids": ["ord_2", "007", "s3://bucket/é 1.csv"]}]
 
 
@@ -141,7 +143,8 @@ def test_a_paused_dag_accepts_runs_and_stays_paused(server):
     queued = airflow.queued_runs()
 
     assert airflow.create_run(new_run()) is True
-    assert airflow.queued_runs() == queued + 1
+    assert airflow.queued_runs().count == queued.count + 1
+    assert airflow.queued_runs().oldest_id == server.runs("paused_orders")[0]["dag_run_id"]
     assert airflow.dag()["is_paused"] is True
     assert client(server).dag()["is_paused"] is False
 

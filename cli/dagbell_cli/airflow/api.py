@@ -18,8 +18,8 @@ from dagbell.airflow.mwaa import mwaa_session
 from dagbell.airflow.transport import Reply, Transport
 from dagbell.config import values
 from dagbell.core.deadline import Deadline
+from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.errors import ConfigError, DagbellError
-from dagbell.core.reasons import Defer, DeferError
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.output import progress_bar
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 
 from dagbell.airflow.transport import Reply, Transport
-from dagbell.core.reasons import Defer, DeferError
+from dagbell.core.deferrals import Defer, DeferError
 
 Secret = Mapping[str, object]
 

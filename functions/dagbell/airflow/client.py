@@ -4,6 +4,7 @@ A run counts as existing only when Airflow confirms it. Every other answer raise
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
 from typing import Any
@@ -11,7 +12,8 @@ from urllib.parse import quote
 
 from dagbell.airflow.auth import REFUSALS, Session, SignIn
 from dagbell.airflow.transport import Reply, Transport
-from dagbell.core.reasons import Defer, DeferError, Reject, RejectError
+from dagbell.core.deferrals import Defer, DeferError
+from dagbell.core.reasons import Reject, RejectError
 from dagbell.core.runs import Run
 
 _PARAMS_REFUSAL = "Invalid input for param record_ids:"
@@ -30,6 +32,12 @@ _REFUSED_REQUEST = {
 }
 
 
+@dataclass(frozen=True, slots=True)
+class QueuedRuns:
+    count: int
+    oldest_id: str | None  # When this changes, the scheduler has started a run.
+
+
 class Airflow:
     def __init__(self, transport: Transport, sign_in: SignIn, dag_id: str) -> None:
         self._transport = transport
@@ -37,6 +45,7 @@ class Airflow:
         self.dag_id = dag_id
         self._dag_path = f"/dags/{quote(dag_id, safe='')}"
         self._session: Session | None = None
+        self._blocked_session: Session | None = None
         self._run_page = ""
 
     def sign_in(self) -> Session:
@@ -67,15 +76,27 @@ class Airflow:
             raise RejectError(Reject.PARAMS_REFUSED)
         if reply.status in _REFUSED_REQUEST:
             raise reply.deferral(Defer.REQUEST_REFUSED)
+        if _is_blocked(reply):
+            self._blocked_session = self._session
+            raise reply.deferral(Defer.REQUEST_BLOCKED)
         raise self._failure(reply)
 
     def has_run(self, run_id: str) -> bool | None:
         """Whether the run exists, or None if the user may not read runs."""
-        reply = self._call("GET", f"{self._dag_path}/dagRuns/{quote(run_id, safe='')}")
+        reply = self._get_run(run_id)
         if _is_run(reply, run_id):
             return True
         if reply.status == HTTPStatus.NOT_FOUND and "detail" in reply.fields:
             return False
+        if reply.status == HTTPStatus.FORBIDDEN:
+            return None
+        raise reply.unexpected()
+
+    def record_ids_of(self, run_id: str) -> list[str] | None:
+        """The record IDs of a run that exists, or None if the user may not read runs."""
+        reply = self._get_run(run_id)
+        if _is_run(reply, run_id):
+            return list(reply.fields["conf"]["record_ids"])
         if reply.status == HTTPStatus.FORBIDDEN:
             return None
         raise reply.unexpected()
@@ -89,12 +110,13 @@ class Airflow:
             return None
         raise self._failure(reply)
 
-    def queued_runs(self) -> int | None:
-        """The number of queued runs, or None if the user may not read runs."""
+    def queued_runs(self) -> QueuedRuns | None:
+        """The runs that wait for the scheduler, or None if the user may not read runs."""
         reply = self._call("GET", f"{self._dag_path}/dagRuns?state=queued&limit=1")
         count = reply.fields.get("total_entries")
         if reply.status == HTTPStatus.OK and isinstance(count, int):
-            return count
+            oldest = reply.fields.get("dag_runs") or [{}]  # Airflow lists the oldest first.
+            return QueuedRuns(count, oldest[0].get("dag_run_id"))
         if reply.status == HTTPStatus.FORBIDDEN:
             return None
         raise self._failure(reply)
@@ -115,6 +137,9 @@ class Airflow:
         if reply.status in {*_REFUSED_REQUEST, HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN}:
             return reply.status != HTTPStatus.FORBIDDEN
         raise reply.unexpected()
+
+    def _get_run(self, run_id: str) -> Reply:
+        return self._call("GET", f"{self._dag_path}/dagRuns/{quote(run_id, safe='')}")
 
     def _failure(self, reply: Reply) -> DeferError:
         if reply.status == HTTPStatus.NOT_FOUND and "detail" in reply.fields:
@@ -139,7 +164,11 @@ class Airflow:
 
         if self._session is not None:
             reply = send(self._session)
-            if not _may_be_stale(reply, method, self._session):
+            # A new login did not get past the firewall last time, so it would not now.
+            is_blocked_again = (
+                method == "POST" and _is_blocked(reply) and self._session is self._blocked_session
+            )
+            if is_blocked_again or not _may_be_stale(reply, method, self._session):
                 return reply
             self._session = None
         return send(self.sign_in())
@@ -154,6 +183,11 @@ def _run_body(run: Run, session: Session) -> Mapping[str, object]:
 
 def _is_run(reply: Reply, run_id: str) -> bool:
     return reply.status == HTTPStatus.OK and reply.fields.get("dag_run_id") == run_id
+
+
+def _is_blocked(reply: Reply) -> bool:
+    """Whether something in front of Airflow refused. Airflow's own refusals have a `detail`."""
+    return reply.status == HTTPStatus.FORBIDDEN and "detail" not in reply.fields
 
 
 def _is_params_refusal(reply: Reply) -> bool:
@@ -179,4 +213,4 @@ def _may_be_stale(reply: Reply, method: str, session: Session) -> bool:
         return reply.fields.get("detail") != "Forbidden"
     # Airflow 2 answers 403 both to a wrong password and to a missing permission. Read permission is
     # optional, so read the secret again only when a write is refused.
-    return method == "POST"
+    return method == "POST" or _is_blocked(reply)

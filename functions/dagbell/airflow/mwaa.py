@@ -10,8 +10,8 @@ from urllib.parse import urljoin
 
 from dagbell.airflow.auth import Session, bearer, discover
 from dagbell.airflow.transport import Reply, Transport
+from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.errors import AWS_ERRORS, error_code
-from dagbell.core.reasons import Defer, DeferError
 
 if TYPE_CHECKING:
     from mypy_boto3_mwaa import MWAAClient

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.errors import AWS_ERRORS, error_code
-from dagbell.core.reasons import Defer, DeferError
 
 if TYPE_CHECKING:
     from mypy_boto3_secretsmanager import SecretsManagerClient

@@ -9,14 +9,23 @@ from typing import Any
 from urllib.parse import urlencode
 
 import urllib3
-from urllib3.exceptions import HTTPError, ProtocolError, SSLError
+from urllib3.exceptions import (
+    ConnectTimeoutError,
+    HTTPError,
+    ProtocolError,
+    ReadTimeoutError,
+    SSLError,
+)
 
 from dagbell.core.deadline import Deadline
-from dagbell.core.reasons import Defer, DeferError
+from dagbell.core.deferrals import Defer, DeferError
 
 _CONNECT_SECONDS = 3
 _REQUEST_SECONDS = 15
 _MIN_REQUEST_SECONDS = 1
+# A call that was given less than this and timed out says nothing about Airflow. Even the shortest
+# invocation gives its first call more, so an Airflow that hangs is still reported as unreachable.
+_FAIR_SECONDS = 10
 _MAX_REPLY_BYTES = 4_000_000
 _CHUNK_BYTES = 65_536
 _COOKIE = re.compile(r"([\w.-]+)=([!-:<-~]+)", re.ASCII)
@@ -88,8 +97,7 @@ class Transport:
             reply = self._exchange_with_one_retry(method, url, headers, content)
         except HTTPError as error:
             self._observe(seconds_before - self._deadline.seconds_left, None)
-            reason = Defer.BAD_CERTIFICATE if isinstance(error, SSLError) else Defer.UNREACHABLE
-            raise DeferError(reason, type(error).__name__) from None
+            raise DeferError(_reason_for(error, seconds_before), type(error).__name__) from None
         self._observe(seconds_before - self._deadline.seconds_left, reply.status)
         return reply
 
@@ -120,12 +128,12 @@ class Transport:
         cookies = map(_COOKIE.match, response.headers.getlist("Set-Cookie"))
         return Reply(
             response.status,
-            _json_object(self._read(response)),
+            _json_object(self._read(response, seconds)),
             {cookie[1]: cookie[2] for cookie in cookies if cookie},
             response.get_redirect_location() or None,
         )
 
-    def _read(self, response: urllib3.BaseHTTPResponse) -> bytearray:
+    def _read(self, response: urllib3.BaseHTTPResponse, seconds_given: float) -> bytearray:
         """Read in pieces, as a socket's timeout does not stop a body that trickles in."""
         content = bytearray()
         while chunk := self._next_chunk(response):
@@ -133,6 +141,8 @@ class Transport:
             if len(content) > _MAX_REPLY_BYTES or self._deadline.seconds_left <= 0:
                 response.close()
                 response.release_conn()
+                if len(content) <= _MAX_REPLY_BYTES and seconds_given < _FAIR_SECONDS:
+                    raise DeferError(Defer.OUT_OF_TIME)
                 raise DeferError(Defer.UNREACHABLE, "EndlessReply")
         response.release_conn()
         return content
@@ -141,6 +151,17 @@ class Transport:
         if socket := getattr(response.connection, "sock", None):
             socket.settimeout(min(max(self._deadline.seconds_left, 0.1), _REQUEST_SECONDS))
         return response.read1(_CHUNK_BYTES)
+
+
+def _reason_for(error: HTTPError, seconds_given: float) -> Defer:
+    if isinstance(error, SSLError):
+        return Defer.BAD_CERTIFICATE
+    if isinstance(error, ReadTimeoutError) and seconds_given < _FAIR_SECONDS:
+        return Defer.OUT_OF_TIME
+    # The type must be exact, because a refused connection is a subclass.
+    if type(error) is ConnectTimeoutError and seconds_given < _CONNECT_SECONDS:
+        return Defer.OUT_OF_TIME
+    return Defer.UNREACHABLE
 
 
 def _json_object(content: bytearray) -> Mapping[str, Any]:

@@ -1,10 +1,10 @@
 """Warnings about settings that deploy, but are probably unsafe or unintended."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from dagbell.config.schema import TIMEOUTS_PER_VISIBILITY, Config, WorkflowConfig
+from dagbell.reading.rule_checks import rule_warnings
 
 
 def risks(config: Config) -> Iterator[str]:
@@ -19,11 +19,7 @@ def risks(config: Config) -> Iterator[str]:
 
 
 def _workflow_risks(workflow: WorkflowConfig) -> Iterator[str]:
-    if workflow.id_pattern and re.fullmatch(workflow.id_pattern, "someone@example.com"):
-        yield (
-            "id_pattern: admits e-mail addresses, and setting it turns off the check for personal "
-            "data. Narrow it to match only your IDs."
-        )
+    yield from rule_warnings(workflow.reading_rules)
     if workflow.mode == "sensor":
         return
     if workflow.retry_hours * 60 <= workflow.alarm_after_minutes:

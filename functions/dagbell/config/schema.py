@@ -20,7 +20,7 @@ class Table(BaseModel):
 
 
 class AirflowConfig(Table):
-    auth: Literal["password", "token", "mwaa"] = "password"
+    auth: Literal["password", "token", "client_credentials", "mwaa"] = "password"
     url: values.BaseUrl | None = None
     secret: values.SecretId | None = None
     secret_kms_key: values.KeyArn | None = None
@@ -91,6 +91,7 @@ class WorkflowConfig(Table):
     fifo: bool = False
     kms_key: values.KeyArn | None = None
     id_pattern: values.RegularExpression | None = None
+    screen: values.Screen | None = None
     pack: bool = False
     pack_window_seconds: int = Field(default=1, ge=1, le=300)
     max_queued_runs: int = Field(default=500, ge=1)
@@ -110,6 +111,7 @@ class WorkflowConfig(Table):
             id_path=self.id_path,
             event_id_path=self.event_id_path,
             match=self.match,
+            screen=self.screen,
         )
 
     @property

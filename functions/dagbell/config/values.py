@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from dagbell.contract.tables import OUTBOX_TABLE_PATTERN
-from dagbell.reading.rules import checked_expression, checked_pattern
+from dagbell.reading.rule_checks import checked_expression, checked_pattern, checked_screen
 
 _ROLE_ARN = r"arn:aws[a-z-]*:iam::\d{12}:role/[\w+=,.@/-]+"
 _MAX_EXPRESSION_LENGTH = 600  # Expressions must fit in Lambda's 4 KB of environment.
@@ -147,6 +147,7 @@ TagValue = Annotated[
 BaseUrl = Annotated[str, _checked(_base_url)]
 RegularExpression = Annotated[str, _expression_length, AfterValidator(checked_pattern)]
 JmesPath = Annotated[str, _expression_length, AfterValidator(checked_expression)]
+Screen = Annotated[bool | list[str], BeforeValidator(checked_screen)]
 CaBundle = Annotated[str, AfterValidator(_beside_the_file), AfterValidator(_certificates)]
 SpannerDatabase = Annotated[
     str,

@@ -40,6 +40,7 @@ class TriggerSettings:
     fifo: bool
     max_ids_per_run: int
     ledger_table: str | None = None
+    notes_table: str | None = None
     max_queued_runs: int
     max_concurrency: int
     retry_hours: float

@@ -6,3 +6,8 @@ EXPIRY = "expires_at"
 
 DEFAULT_OUTBOX_TABLE = "DagbellOutbox"
 OUTBOX_TABLE_PATTERN = r"[A-Za-z][A-Za-z0-9_]{0,99}"
+
+
+def notes_prefix(name: str, workflow: str) -> str:
+    """How the keys of a workflow's notes start. Its role may use no others."""
+    return f"note#{name}#{workflow}#"

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Mapping
 
-from dagbell.core.reasons import Defer, Moved, Reject
+from dagbell.core.deferrals import Defer
+from dagbell.core.reasons import Moved, Reject
 from dagbell.sqs.messages import (
     FIRST_ID_ATTRIBUTE,
     MAX_ATTRIBUTES,

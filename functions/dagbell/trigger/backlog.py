@@ -38,7 +38,8 @@ class Backlog:
         self._runs_before_next_look -= 1
 
     def _look(self) -> None:
-        queued = self._airflow.queued_runs()
+        runs = self._airflow.queued_runs()
+        queued = runs and runs.count
         self._is_full = queued is not None and queued >= self._settings.max_queued_runs
         self._runs_before_next_look = math.inf
         if queued is None:

@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from dagbell.contract.settings import TriggerSettings
-from dagbell.core.reasons import Defer, Ignore, Reject
+from dagbell.core.deferrals import Defer
+from dagbell.core.reasons import Ignore, Reject
 from dagbell.core.runs import Event
 from dagbell.reading.bodies import read_body
 from dagbell.sqs.backoff import backlog_delay_seconds, delay_seconds

@@ -11,7 +11,7 @@ from typing import Any
 from dagbell.airflow.auth import REFUSALS, Session
 from dagbell.airflow.client import Airflow
 from dagbell.contract.questions import Check
-from dagbell.core.reasons import Defer, DeferError
+from dagbell.core.deferrals import Defer, DeferError
 
 _SIGN_IN_STEPS = {
     "credentials": {Defer.SECRET_UNREADABLE, Defer.SECRET_MALFORMED, Defer.MWAA_REFUSED},

@@ -11,10 +11,6 @@ from typing import TYPE_CHECKING, Any
 import boto3
 from botocore.config import Config
 
-from dagbell.airflow.auth import SignIn, password_session, token_session
-from dagbell.airflow.client import Airflow
-from dagbell.airflow.mwaa import mwaa_session
-from dagbell.airflow.secret import read_secret, secret_region
 from dagbell.airflow.transport import Transport
 from dagbell.contract.questions import DOCTOR_EVENT
 from dagbell.contract.settings import TriggerSettings, load_settings
@@ -23,6 +19,7 @@ from dagbell.core.library_logs import silence_libraries
 from dagbell.sqs.messages import Message
 from dagbell.trigger.backlog import Backlog
 from dagbell.trigger.batch import dead_letter_rejected, judge_batch, plan_delays
+from dagbell.trigger.connecting import QUICK_AWS, connect_to_airflow
 from dagbell.trigger.delivery.arrivals import Deliver
 from dagbell.trigger.delivery.direct import deliver_directly
 from dagbell.trigger.delivery.ledger import DynamoLedger
@@ -36,10 +33,6 @@ from dagbell.trigger.telemetry import Telemetry
 if TYPE_CHECKING:
     from aws_lambda_powertools.utilities.typing import LambdaContext
 
-# boto3's own defaults could wait for minutes, far past the end of the invocation.
-_AWS = Config(
-    connect_timeout=1, read_timeout=2, retries={"mode": "standard", "total_max_attempts": 2}
-)
 # boto3's check of each item is the largest cost of a packed batch, and DynamoDB checks them anyway.
 _UNVALIDATED = Config(parameter_validation=False)
 # No call starts this close to the timeout, so that the function can return even if one hangs.
@@ -63,14 +56,14 @@ class Trigger:
         transport = Transport(
             self._airflow_deadline, self._telemetry.airflow_call, settings.ca_file
         )
-        self._airflow = _connect(settings, transport, clock)
+        self._airflow = connect_to_airflow(settings, transport, clock)
         self._pause_watch = PauseWatch(self._airflow, self._telemetry, clock)
         self._backlog = Backlog(self._airflow, settings, self._telemetry, clock)
         self._ledger = None
         if table := settings.ledger_table:
-            dynamodb = boto3.client("dynamodb", config=_AWS.merge(_UNVALIDATED))
+            dynamodb = boto3.client("dynamodb", config=QUICK_AWS.merge(_UNVALIDATED))
             self._ledger = DynamoLedger(dynamodb, table, self._airflow_deadline, clock)
-        sqs = cache(lambda: boto3.client("sqs", config=_AWS))
+        sqs = cache(lambda: boto3.client("sqs", config=QUICK_AWS))
         self._queues = Queues(sqs, settings, self._sqs_deadline)
 
     def __call__(self, event: Mapping[str, Any], context: "LambdaContext") -> dict[str, Any]:
@@ -86,7 +79,7 @@ class Trigger:
     def _examine(self) -> dict[str, Any]:
         # Use a new connection, so that a cached session or refusal cannot affect the result.
         transport = Transport(self._airflow_deadline, ca_file=self._settings.ca_file)
-        checks = examine(_connect(self._settings, transport, self._clock), self._clock())
+        checks = examine(connect_to_airflow(self._settings, transport, self._clock), self._clock())
         if self._ledger:
             checks = map(for_packing, checks)
         return {"checks": [asdict(check) for check in checks]}
@@ -122,25 +115,6 @@ class Trigger:
             )
         self._telemetry.report(verdicts, now, self._airflow.run_url)
         return [message for message, _ in delays]
-
-
-def _connect(
-    settings: TriggerSettings, transport: Transport, clock: Callable[[], float]
-) -> Airflow:
-    if settings.auth == "mwaa":
-        mwaa = boto3.client("mwaa", config=_AWS)
-        sign_in = SignIn(
-            dict, lambda _: mwaa_session(transport, mwaa, settings.mwaa_environment), clock
-        )
-    else:
-        secrets = boto3.client("secretsmanager", secret_region(settings.secret), config=_AWS)
-        open_session = token_session if settings.auth == "token" else password_session
-        sign_in = SignIn(
-            partial(read_secret, secrets, settings.secret),
-            partial(open_session, transport, settings.url),
-            clock,
-        )
-    return Airflow(transport, sign_in, settings.dag_id)
 
 
 @cache

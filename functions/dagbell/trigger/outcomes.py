@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.errors import where_it_happened
-from dagbell.core.reasons import Defer, DeferError, Ignore, Reject
+from dagbell.core.reasons import Ignore, Reject
 from dagbell.core.runs import Event, Run
 from dagbell.sqs.messages import Message
 

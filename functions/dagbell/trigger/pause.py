@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from dagbell.airflow.client import Airflow
 from dagbell.contract.metrics import Metric
-from dagbell.core.reasons import DeferError
+from dagbell.core.deferrals import DeferError
 from dagbell.trigger.telemetry import Telemetry
 
 _SECONDS_BETWEEN_LOOKS = 60

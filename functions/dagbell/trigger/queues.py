@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from dagbell.contract.settings import TriggerSettings
 from dagbell.core.batching import batches
 from dagbell.core.deadline import Deadline
+from dagbell.core.deferrals import Defer
 from dagbell.core.errors import AWS_ERRORS, error_code
-from dagbell.core.reasons import Defer
 from dagbell.sqs.messages import MAX_BATCH_ENTRIES, Message, Outgoing
 from dagbell.sqs.queue import Queue, one_send_each
 from dagbell.trigger.outcomes import Deferred

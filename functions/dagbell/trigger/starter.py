@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import TypeVar
 
 from dagbell.airflow.client import Airflow
-from dagbell.core.reasons import Defer, RejectError
+from dagbell.core.deferrals import Defer
+from dagbell.core.reasons import RejectError
 from dagbell.core.runs import Run
 from dagbell.trigger.backlog import Backlog
 from dagbell.trigger.outcomes import Deferred, Duplicate, Outcome, Rejected, Started

@@ -11,7 +11,7 @@ from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 from dagbell.contract.metrics import NAMESPACE, REASON_DIMENSION, Metric, dimensions
 from dagbell.contract.settings import TriggerSettings
 from dagbell.core.batching import batches
-from dagbell.core.reasons import Defer
+from dagbell.core.deferrals import Defer
 from dagbell.core.runs import Event
 from dagbell.reading.ids import loggable_event_id
 from dagbell.trigger.outcomes import (

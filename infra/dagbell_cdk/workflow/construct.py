@@ -68,6 +68,7 @@ class Workflow(Construct):
     :param event_id_path: A JMESPath expression that finds the event's ID.
     :param match: A JMESPath condition. Events that do not meet it are deleted.
     :param id_pattern: A regular expression that replaces the default ID rule.
+    :param screen: Whether to refuse IDs that look like personal data, or which kinds of it.
     :param fifo: Whether runs are created in the order of each message group.
     :param kms_key: A customer managed key for the queues.
     :param pack: Whether many events share each run.
@@ -108,6 +109,7 @@ class Workflow(Construct):
         event_id_path: str | None = None,
         match: str | None = None,
         id_pattern: str | None = None,
+        screen: bool | Sequence[str] | None = None,
         fifo: bool | None = None,
         kms_key: str | kms.IKey | None = None,
         pack: bool | None = None,

@@ -20,7 +20,7 @@ Roles = Sequence[str | iam.IRole]
 
 
 class AirflowOptions(TypedDict, total=False):
-    auth: Literal["password", "token", "mwaa"]
+    auth: Literal["password", "token", "client_credentials", "mwaa"]
     url: str
     secret: str | secretsmanager.ISecret
     secret_kms_key: str | kms.IKey

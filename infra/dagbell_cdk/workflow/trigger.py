@@ -1,6 +1,6 @@
 """The trigger function, with a role that can reach only its own workflow's resources."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from aws_cdk import Duration, Stack
@@ -18,6 +18,7 @@ from dagbell_cdk.common.access import READING, allow, allow_key, key_use
 from dagbell_cdk.common.functions import add_function
 from dagbell_cdk.common.network import attach_to_network, interface_statements
 from dagbell_cdk.workflow.ledger import LEDGER_ACTIONS, add_ledger
+from dagbell_cdk.workflow.notes import allow_own_notes, notes_table
 from dagbell_cdk.workflow.queues import Queues, policy_of
 
 _BATCH_SIZE = 10  # The most that Lambda delivers without a batching window.
@@ -32,7 +33,12 @@ def add_trigger(
     network: NetworkConfig | None,
 ) -> tuple[lambda_.Function, iam.Role]:
     ledger = add_ledger(scope) if workflow.pack else None
-    settings = _settings(names, workflow, queues, ledger.table_name if ledger else None)
+    notes = ledger or notes_table(Stack.of(scope))
+    settings = replace(
+        _settings(names, workflow, queues),
+        ledger_table=ledger.table_name if ledger else None,
+        notes_table=notes.table_name,
+    )
     ca_bundle = workflow.airflow.ca_bundle
     function, role = add_function(
         scope,
@@ -40,7 +46,7 @@ def add_trigger(
         statements=[
             allow([*READING, "sqs:GetQueueAttributes"], [queues.main.queue_arn]),
             allow(["sqs:SendMessage"], [queues.dead_letters.queue_arn]),
-            *([allow(LEDGER_ACTIONS, [ledger.table_arn])] if ledger else []),
+            allow(LEDGER_ACTIONS, [ledger.table_arn]) if ledger else allow_own_notes(notes, names),
             *key_use(queues.main),
             *_airflow_statements(Stack.of(scope), workflow.airflow),
             *(interface_statements() if network else []),
@@ -90,9 +96,7 @@ def _airflow_statements(stack: Stack, airflow: AirflowConfig) -> list[iam.Policy
     return statements
 
 
-def _settings(
-    names: WorkflowNames, workflow: WorkflowConfig, queues: Queues, ledger_table: str | None
-) -> TriggerSettings:
+def _settings(names: WorkflowNames, workflow: WorkflowConfig, queues: Queues) -> TriggerSettings:
     airflow = workflow.airflow
     return TriggerSettings(
         name=names.name,
@@ -107,7 +111,6 @@ def _settings(
         dead_letter_queue_url=queues.dead_letters.queue_url,
         fifo=workflow.fifo,
         max_ids_per_run=workflow.max_ids_per_run,
-        ledger_table=ledger_table,
         max_queued_runs=workflow.max_queued_runs,
         max_concurrency=workflow.max_concurrency,
         retry_hours=workflow.retry_hours,

@@ -63,7 +63,7 @@ def test_a_wrong_password_is_tried_once_a_minute_and_a_mended_one_at_once(trigge
         (3, creating_runs(Response(403, {"detail": "Forbidden"}))),
         (3, creating_runs(Response(401))),
         (3, lambda request: Response(429) if request.path.endswith("/token") else None),
-        (2, creating_runs(Response(403))),
+        (2, creating_runs(Response(403, {"detail": None, "title": "Forbidden"}))),
     ],
 )
 def test_no_refusal_is_repeated_within_a_minute(make_trigger, version, interfere):

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from dagbell.core.reasons import Defer, Reject
+from dagbell.core.deferrals import Defer
+from dagbell.core.reasons import Reject
 from dagbell.sqs.dead_letters import MAX_QUEUED_BYTES, dead_letter
 from dagbell.sqs.messages import MAX_MESSAGE_BYTES, Attribute, Message
 from tests.support.harness import reason_of

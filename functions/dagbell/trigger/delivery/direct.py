@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from dagbell.contract.settings import TriggerSettings
-from dagbell.core.reasons import Defer
+from dagbell.core.deferrals import Defer
 from dagbell.trigger.delivery.arrivals import Arrival, in_turn, runs_of
 from dagbell.trigger.outcomes import Deferred, Duplicate, Failure, Outcome
 from dagbell.trigger.starter import RunStarter

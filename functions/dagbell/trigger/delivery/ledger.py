@@ -17,8 +17,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 from dagbell.contract.tables import EXPIRY, KEY
 from dagbell.core.batching import batches
 from dagbell.core.deadline import Deadline
+from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.errors import AWS_ERRORS, error_code
-from dagbell.core.reasons import Defer, DeferError
 from dagbell.core.runs import Run
 
 if TYPE_CHECKING:

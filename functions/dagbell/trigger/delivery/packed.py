@@ -17,7 +17,7 @@ from contextlib import suppress
 
 from dagbell.contract.settings import TriggerSettings
 from dagbell.core.batching import batches
-from dagbell.core.reasons import Defer, DeferError
+from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.runs import RUN_ID_PREFIX, Run, digest, json_size
 from dagbell.trigger.delivery.arrivals import Arrival, in_turn, runs_of
 from dagbell.trigger.delivery.ledger import Claim, Fate, Ledger

@@ -11,7 +11,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from dagbell.core.reasons import Defer, DeferError, Reject, RejectError
+from dagbell.core.deferrals import Defer, DeferError
+from dagbell.core.reasons import Reject, RejectError
 from dagbell.core.runs import Event
 from dagbell.trigger.delivery.arrivals import Arrival
 from dagbell.trigger.delivery.packed import Packer

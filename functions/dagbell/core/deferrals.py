@@ -1,0 +1,114 @@
+"""Why a good message has to wait. Like every reason, these are codes with advice of our own."""
+
+from dagbell.core.reasons import Reason
+
+
+class Defer(Reason):
+    """The message is good, so it waits in its queue."""
+
+    UNREACHABLE = (
+        "airflow_unreachable",
+        "Airflow did not answer in time. Check that it is up and that the function can reach it.",
+    )
+    BAD_CERTIFICATE = (
+        "bad_certificate",
+        "No trusted TLS connection could be made. Check the certificate, or set airflow.ca_bundle.",
+    )
+    UNAVAILABLE = (
+        "airflow_unavailable",
+        "Airflow, or a proxy in front of it, is down or limiting requests. Check its API server.",
+    )
+    SERVER_ERROR = (
+        "airflow_error",
+        "Airflow failed on the request. Look in its API server's log.",
+    )
+    NOT_AIRFLOW = (
+        "not_airflow",
+        "The reply was a redirect or not from Airflow. Check airflow.url and its path prefix.",
+    )
+    SECRET_UNREADABLE = (
+        "secret_unreadable",
+        "The secret cannot be read. Check that airflow.secret names a secret in this region.",
+    )
+    SECRET_MALFORMED = (
+        "secret_malformed",
+        "The secret must be JSON with username and password, or with token for token auth.",
+    )
+    MWAA_REFUSED = (
+        "mwaa_refused",
+        "MWAA gave no login token. Check airflow.environment, and the route to MWAA's API.",
+    )
+    CREDENTIALS_REFUSED = (
+        "credentials_refused",
+        "Airflow refused the credentials. Put the right ones in the secret.",
+    )
+    FORBIDDEN = (
+        "forbidden",
+        (
+            "The Airflow user needs can_edit on DAG:{dag_id} and can_create on DAG Run:{dag_id}. "
+            "Airflow 2 gives the same answer to a wrong password, or if basic auth is off."
+        ),
+    )
+    DAG_NOT_FOUND = (
+        "dag_not_found",
+        "Airflow has no active DAG {dag_id}. Check dag_id, and Airflow's import errors.",
+    )
+    REQUEST_REFUSED = (
+        "request_refused",
+        (
+            "Airflow refused the run. Check that {dag_id} imports, allows manual runs and "
+            "requires no param but record_ids."
+        ),
+    )
+    REQUEST_BLOCKED = (
+        "request_blocked",
+        "A firewall or proxy in front of Airflow refused the run with a 403. Check its rules.",
+    )
+    CONFLICT = (
+        "conflict",
+        "Another run took the same logical date. The next try takes a new one.",
+    )
+    BACKLOG_FULL = (
+        "backlog_full",
+        (
+            "{dag_id} has reached max_queued_runs. If this lasts, find out why its runs stay "
+            "queued, or set pack = true."
+        ),
+    )
+    LEDGER_UNAVAILABLE = (
+        "ledger_unavailable",
+        "The ledger's DynamoDB table is throttled or unreachable. Check it and the network path.",
+    )
+    CLAIMED = (
+        "claimed",
+        "Another function is packing this event, or has died doing so. This clears by itself.",
+    )
+    CANNOT_VERIFY = (
+        "cannot_verify",
+        "Checking what a pack's run holds needs can_read on DAG:{dag_id} and on DAG Run:{dag_id}.",
+    )
+    OUT_OF_TIME = (
+        "out_of_time",
+        "The invocation ran out of time. If this is common, raise timeout_seconds.",
+    )
+    GROUP_HELD = (
+        "group_held",
+        "An earlier message of the same FIFO group is waiting. Look at its reason.",
+    )
+    DLQ_UNWRITABLE = (
+        "dlq_unwritable",
+        "The dead-letter queue refused the message. Check its policy and its key.",
+    )
+    INTERNAL_ERROR = (
+        "internal_error",
+        "dagbell failed unexpectedly. Please report the logged error and frames.",
+    )
+
+
+class DeferError(Exception):
+    """Carries a deferral up. `detail` is a status or an error code, never another system's text."""
+
+    def __init__(self, reason: Defer, detail: str | None = None) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.detail = detail
