@@ -29,6 +29,7 @@ class Ignore(Reason):
     S3_TEST = ("s3_test_event", "S3 sends this when a notification is set up.")
     NO_MATCH = ("no_match", "The payload does not meet the workflow's match.")
     EMPTY = ("empty_batch", "The message is a batch of no events.")
+    S3_FOLDER = ("s3_folder", "The object is an empty placeholder for a folder.")
 
 
 class Reject(Reason):
@@ -52,7 +53,11 @@ class Reject(Reason):
     )
     PERSONAL_DATA = (
         "personal_data",
-        "A record ID looks like personal data. If such IDs are harmless, set id_pattern.",
+        "A record ID looks like personal data. If it is not, leave that kind out of screen.",
+    )
+    ENCODED_DOCUMENT = (
+        "encoded_document",
+        "A record ID is a whole document. Send only the ID, or decode the document in id_path.",
     )
     INVALID_EVENT_ID = (
         "invalid_event_id",
@@ -61,6 +66,15 @@ class Reject(Reason):
     PATH_FAILED = (
         "path_failed",
         "id_path, event_id_path or match failed on a null or mistyped value. Test for it with &&.",
+    )
+    MATCH_OUTSIDE_PAYLOAD = (
+        "match_outside_payload",
+        "match fits the envelope, but it reads the payload. Reach the envelope with envelope().",
+    )
+    IDENTITY_TOO_LARGE = (
+        "identity_too_large",
+        "The events share so long an ID or source that naming their runs would take too long. "
+        "Shorten it.",
     )
     S3_POINTER = (
         "s3_pointer",
@@ -103,8 +117,12 @@ class Unsent(Reason):
 
 
 class RejectError(Exception):
-    """Carries a rejection up to the code that settles the message."""
+    """Carries a rejection up to the code that settles the message.
 
-    def __init__(self, reason: Reject) -> None:
+    `detail` says in our own words which rule was broken. It never quotes the value.
+    """
+
+    def __init__(self, reason: Reject, detail: str | None = None) -> None:
         super().__init__(reason)
         self.reason = reason
+        self.detail = detail

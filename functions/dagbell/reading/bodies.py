@@ -1,6 +1,7 @@
 """Reads a message's body into events. Nothing but IDs comes out."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,9 +24,12 @@ class Reading:
     event: Event
     skip: Reject | Ignore | None = None
     dropped_fields: int = 0
+    detail: str | None = None
 
 
-def read_body(body: str, message_id: str, rules: ReadingRules) -> list[Reading]:
+def read_body(
+    body: str, message_id: str, rules: ReadingRules, attributes: Mapping[str, str] | None = None
+) -> list[Reading]:
     """Gives at least one reading and never raises, whatever the body holds."""
     # A path that starts with [ is written for the whole list.
     split_lists = not (rules.id_path or "").lstrip().startswith("[")
@@ -132,7 +136,7 @@ def _apply_id_rule(
     valid, refusal = [], None
     for candidate in candidates:
         try:
-            valid.append(record_id(candidate, rules.id_pattern))
+            valid.append(record_id(candidate, rules.id_pattern, rules.screen))
         except RejectError as error:
             refusal = refusal or error.reason
     return tuple(valid), refusal

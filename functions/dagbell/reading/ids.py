@@ -4,7 +4,8 @@ import hashlib
 import re
 
 from dagbell.core.reasons import Reject, RejectError
-from dagbell.reading.screen import personal_data_kind
+from dagbell.reading.rules import Screen
+from dagbell.reading.screen import personal_data_kind, screened_kinds
 
 # This fits the longest S3 URI, and bounds the time that a user's id_pattern can take.
 MAX_ID_LENGTH = 1100
@@ -24,15 +25,15 @@ def id_text(value: object) -> str | None:
     return None
 
 
-def record_id(value: object, id_pattern: str | None = None) -> str:
+def record_id(value: object, id_pattern: str | None = None, screen: Screen = None) -> str:
     """The value as a record ID. Raises `RejectError` if the rule refuses it."""
     text = id_text(value)
     if text is None or len(text) > MAX_ID_LENGTH or _UNSAFE_CHARACTER.search(text):
         raise RejectError(Reject.INVALID_ID)
+    if personal_data_kind(text, screened_kinds(id_pattern, screen)):
+        raise RejectError(Reject.PERSONAL_DATA)
     if id_pattern is not None:
         fits = re.fullmatch(id_pattern, text)
-    elif personal_data_kind(text):
-        raise RejectError(Reject.PERSONAL_DATA)
     else:
         fits = _DEFAULT_PATTERN.fullmatch(text) or _S3_URI.fullmatch(text)
     if not fits:

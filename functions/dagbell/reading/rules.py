@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+Screen = bool | Sequence[str] | None
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ReadingRules:
@@ -10,4 +12,4 @@ class ReadingRules:
     id_path: str | None = None
     event_id_path: str | None = None
     match: str | None = None
-    screen: bool | Sequence[str] | None = None
+    screen: Screen = None

@@ -4,7 +4,9 @@ Only a whole token can match, so digits inside a UUID or a hash are never report
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+
+from dagbell.reading.rules import Screen
 
 _START = r"(?<![A-Za-z0-9])"
 _END = r"(?![A-Za-z0-9])"
@@ -20,7 +22,11 @@ _EMAIL = re.compile(
     re.IGNORECASE,
 )
 _CARD = re.compile(
-    _START + r"(?=(\d{15,16}|\d{4}(?:[ .-]\d{4}){3}|\d{4}[ .-]\d{6}[ .-]\d{5})" + _END + ")",
+    # The digits after a decimal point, as in 0.4958692724083298.png, are no card.
+    _START
+    + r"(?=((?<!\d\.)\d{15,16}|\d{4}(?:[ .-]\d{4}){3}|\d{4}[ .-]\d{6}[ .-]\d{5})"
+    + _END
+    + ")",
     re.ASCII,
 )
 _CARD_ISSUER = re.compile(
@@ -29,6 +35,10 @@ _CARD_ISSUER = re.compile(
     r"|(?:5[1-5]\d\d|222[1-9]|22[3-9]\d|2[3-6]\d\d|27[01]\d|2720)\d{12}"  # Mastercard
     r"|(?:6011|62\d\d|64[4-9]\d|65\d\d)\d{12}"  # Discover and UnionPay
     r"|35\d{14}"  # JCB
+)
+# This covers every issuer and length. No Unix timestamp of this century has these prefixes.
+_ANY_CARD = re.compile(
+    r"(?<![\w.:-])(?:[3-6]\d{11,18}|0604\d{8,15}|(?:1800|2131)\d{11})(?![\w-]|\.\d)", re.ASCII
 )
 _IBAN = re.compile(
     _START
@@ -40,16 +50,24 @@ _SSN = re.compile(
     rf"{_START}(?<!\d-)(?!000|666|9)\d{{3}}-(?!00)\d\d-(?!0000)\d{{4}}{_END}(?!-\d)", re.ASCII
 )
 _PHONE = re.compile(rf"{_START}\+[1-9](?:[ .()-]{{0,2}}\d){{7,14}}{_END}", re.ASCII)
+# Every kind has one of these, and most IDs have none.
+_ANY_SIGN = re.compile(r"[@%+]|\d{4}|[A-Za-z]{2}\d\d", re.ASCII)
+
+
+def _passes_luhn(digits: str) -> bool:
+    from stdnum import luhn  # noqa: PLC0415 (slow to import, and rarely needed)
+
+    return luhn.is_valid(digits)
+
+
+def _card_shaped(text: str) -> list[str]:
+    return [re.sub(r"\D", "", candidate) for candidate in _CARD.findall(text)]
 
 
 def _has_card(text: str) -> bool:
-    for candidate in _CARD.findall(text):
-        digits = re.sub(r"\D", "", candidate)
-        if _CARD_ISSUER.fullmatch(digits):
-            from stdnum import luhn  # noqa: PLC0415 (slow to import, and rarely needed)
-
-            if luhn.is_valid(digits):
-                return True
+    for digits in _card_shaped(text):  # noqa: SIM110 (any() is slower, and this runs for every ID)
+        if _CARD_ISSUER.fullmatch(digits) and _passes_luhn(digits):
+            return True
     return False
 
 
@@ -62,19 +80,53 @@ def _has_iban(text: str) -> bool:
     return False
 
 
-_DETECTORS: dict[str, Callable[[str], object]] = {
-    "e-mail address": _EMAIL.search,
-    "card number": _has_card,
-    "IBAN": _has_iban,
-    "social security number": _SSN.search,
-    "phone number": _PHONE.search,
+# Each kind's name in `screen`, with its name in a sentence and its test.
+_DETECTORS: dict[str, tuple[str, Callable[[str], object]]] = {
+    "email": ("e-mail address", _EMAIL.search),
+    "card": ("card number", _has_card),
+    "iban": ("IBAN", _has_iban),
+    "ssn": ("social security number", _SSN.search),
+    "phone": ("phone number", _PHONE.search),
 }
+KINDS = tuple(_DETECTORS)
 
 
-def personal_data_kinds(text: str) -> Iterator[str]:
-    return (kind for kind, detect in _DETECTORS.items() if detect(text))
+def screened_kinds(id_pattern: str | None, screen: Screen) -> Sequence[str]:
+    """The kinds that these settings refuse. Left out, the screen is on unless a pattern is set."""
+    if screen is None:
+        return KINDS if id_pattern is None else ()
+    if isinstance(screen, bool):
+        return KINDS if screen else ()
+    return screen
 
 
-def personal_data_kind(text: str) -> str | None:
+def personal_data_kinds(text: str, kinds: Sequence[str] = KINDS) -> Iterator[str]:
+    return (name for name, detect in map(_DETECTORS.__getitem__, kinds) if detect(text))
+
+
+def personal_data_kind(text: str, kinds: Sequence[str] = KINDS) -> str | None:
     """The first kind of personal data found in the text, if any."""
-    return next(personal_data_kinds(text), None)
+    return next(personal_data_kinds(text, kinds), None) if _ANY_SIGN.search(text) else None
+
+
+def may_hold_card(text: str) -> bool:
+    """A wider test than the screen's, for places where a false finding blocks no run."""
+    return any(map(_passes_luhn, _ANY_CARD.findall(text)))
+
+
+def screen_warning(
+    record_id: str, id_pattern: str | None = None, screen: Screen = None
+) -> str | None:
+    """A warning, if the screen will take some IDs of this one's shape for card numbers."""
+    kinds = screened_kinds(id_pattern, screen)
+    # Timestamps in microseconds have 16 digits too. They start with 1, as no card does.
+    if "card" not in kinds or not any(
+        _CARD_ISSUER.fullmatch(digits) or re.fullmatch(r"[^1]\d{15}", digits)
+        for digits in _card_shaped(record_id)
+    ):
+        return None
+    others = ", ".join(f'"{kind}"' for kind in kinds if kind != "card")
+    return (
+        "Up to one in ten numbers of 15 or 16 digits looks like a card number, and is rejected as "
+        f"personal_data. If your IDs are not cards, set screen = [{others}]."
+    )
