@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import unquote
 
 from fakes.server import HANG_UP, Request, Response, serving
@@ -38,12 +38,18 @@ class User:
 
 
 class FakeAirflow:
-    """`interfere` may answer in Airflow's place. `lose_reply` drops an answer after the work."""
+    """`interfere` may answer in Airflow's place. `lose_reply` drops an answer after the work.
+
+    `sign_on` picks the auth manager. "keycloak" follows the source of that provider's 0.11.2, and
+    is not checked against a running one.
+    """
 
     username = password = "admin"
 
     def __init__(self, version: int, path_prefix: str = "") -> None:
         self.version = version
+        self.release: str | None = None  # What it reports, if not the version that the rig runs.
+        self.sign_on: Literal["password", "oauth", "keycloak"] = "password"
         self.url = self.path_prefix = path_prefix
         self.dags = {
             "process_orders": Dag(),
@@ -70,6 +76,10 @@ class FakeAirflow:
     def set_paused(self, dag_id: str, paused: bool) -> None:  # noqa: FBT001 (as in the rig)
         self.dags[dag_id].paused = paused
 
+    def expire_inner_tokens(self) -> None:
+        """Airflow still accepts its own tokens, but Keycloak then allows their holders nothing."""
+        self.tokens = dict.fromkeys(self.tokens, User("", frozenset()))
+
     def answer(self, request: Request) -> Response:
         self.requests.append(request)
         if interference := self.interfere(request):
@@ -85,7 +95,8 @@ class FakeAirflow:
     def _route(self, request: Request) -> Response:
         api = self.path_prefix + ("/api/v1" if self._is_legacy else "/api/v2")
         if request.path == f"{api}/version":
-            return Response(200, {"version": f"{self.version}.0.0"})
+            usual = "2.11.2" if self._is_legacy else "3.3.2"
+            return Response(200, {"version": self.release or usual})
         if request.path == f"{self.path_prefix}/auth/token" and not self._is_legacy:
             return self._log_in(request.json())
         route = request.path.startswith(api) and _DAG_ROUTE.fullmatch(request.path[len(api) :])
@@ -99,6 +110,8 @@ class FakeAirflow:
     def _no_route(self, request: Request) -> Response:
         if self._is_legacy:
             return Response(404, "<h1>Not found</h1>")
+        if self.sign_on == "oauth" and "/auth/oauth-authorized/" in request.path:
+            return Response(302, "", {"Location": f"{self.path_prefix}/auth/login/"})
         if request.method == "POST":
             return Response(405, {"detail": "Method Not Allowed"})
         if request.path.startswith(f"{self.path_prefix}/api/"):
@@ -106,9 +119,15 @@ class FakeAirflow:
         return Response(200, "<title>Airflow</title>")
 
     def _log_in(self, login: Json) -> Response:
-        user = self.users.get(login["username"])
-        if not user or user.password != login["password"]:
-            return Response(401, {"detail": "Invalid credentials"})
+        is_keycloak = self.sign_on == "keycloak"
+        is_client = is_keycloak and login.get("grant_type") == "client_credentials"
+        keys = ("client_id", "client_secret") if is_client else ("username", "password")
+        if login.keys() - {"grant_type"} != set(keys):
+            return Response(422 if is_keycloak else 400, {"detail": "Wrong fields"})
+        name, password = (login[key] for key in keys)
+        user = self.users.get(name)
+        if not user or user.password != password or self.sign_on == "oauth":
+            return Response(403 if is_keycloak else 401, {"detail": "Invalid credentials"})
         token = secrets.token_hex(8)
         self.tokens[token] = user
         return Response(201, {"access_token": token})

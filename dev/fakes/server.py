@@ -69,7 +69,7 @@ def serving(
             self.end_headers()
             self.wfile.write(content)
 
-        do_GET = do_POST = do_PUT = respond  # noqa: N815 (the names that http.server looks for)
+        do_GET = do_POST = do_PUT = do_DELETE = respond  # noqa: N815 (http.server's names)
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         if tls:

@@ -8,7 +8,7 @@ from functools import partial
 import boto3
 import pytest
 
-from dagbell.airflow.auth import SignIn, password_session, token_session
+from dagbell.airflow.auth import SignIn, client_session, password_session, token_session
 from dagbell.airflow.client import Airflow
 from dagbell.airflow.mwaa import mwaa_session
 from dagbell.airflow.transport import Transport
@@ -17,6 +17,8 @@ from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.reasons import Reject, RejectError
 from dagbell.core.runs import Event, runs_for
 from dagbell.trigger.doctor import examine
+from dagbell_cli.airflow import xcoms
+from dagbell_cli.airflow.api import Api, RefusedError, UnavailableError
 from fakes.airflow import running_fake_airflow
 from fakes.mwaa import ENVIRONMENT, boto_variables, running_fake_mwaa
 
@@ -104,7 +106,15 @@ def test_a_wrong_token_defers(server):
         lambda: {"token": "wrong"}, partial(token_session, http, server.url), time.time
     )
 
-    assert deferral(Airflow(http, sign_in, DAG).create_run, new_run()) == Defer.FORBIDDEN
+    expected = Defer.CREDENTIALS_REFUSED if server.version == 3 else Defer.FORBIDDEN
+
+    assert deferral(Airflow(http, sign_in, DAG).create_run, new_run()) == expected
+
+
+def test_client_credentials_without_keycloak_defer(server):
+    login = {"client_id": "airflow", "client_secret": "secret"}
+
+    assert deferral(client_session, transport(), server.url, login) == Defer.NO_CLIENT_LOGIN
 
 
 @pytest.mark.parametrize("server", ["airflow3", "fake3"], indirect=True)
@@ -224,3 +234,27 @@ def test_fifty_events_at_once_are_fifty_runs(server):
 
     assert created == [True] * 50
     assert {run.id for run in runs} <= {each["dag_run_id"] for each in server.runs(DAG)}
+
+
+def as_person(server, monkeypatch, username="admin", password="admin"):
+    monkeypatch.setenv("DAGBELL_AIRFLOW_PASSWORD", password)
+    return Api.connect(server.url, username, None)
+
+
+def test_a_user_of_one_dag_is_told_from_a_user_of_all(server, monkeypatch):
+    username = f"user-{uuid.uuid4().hex[:8]}"
+    server.create_user(username, "password", READS)
+
+    as_person(server, monkeypatch).require_every_dag()
+    with pytest.raises(RefusedError, match="every DAG"):
+        as_person(server, monkeypatch, username, "password").require_every_dag()
+
+
+@pytest.mark.parametrize("server", ["airflow3", "airflow2"], indirect=True)
+def test_an_xcom_entry_that_has_gone_is_told_from_one_out_of_reach(server, monkeypatch):
+    api = as_person(server, monkeypatch)
+    entry = {"dag_id": DAG, "run_id": "gone", "task_id": "task", "key": "a/b", "map_index": -1}
+
+    assert xcoms.value_of(api, entry) is None
+    with pytest.raises(UnavailableError, match="slash"):
+        xcoms.value_of(api, entry | {"run_id": "manual/1"})

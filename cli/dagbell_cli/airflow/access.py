@@ -7,7 +7,9 @@ from typing import Annotated
 import typer
 
 from dagbell.core.errors import ConfigError, DagbellError
-from dagbell_cli.airflow.api import Api, Json, Mwaa, UnavailableError, Url, Username
+from dagbell_cli.airflow.api import Api, CaBundle, Json, Mwaa, Url, Username
+from dagbell_cli.airflow.listings import Gaps, Reader
+from dagbell_cli.common.failures import FAILURE
 from dagbell_cli.common.options import AsJson
 from dagbell_cli.common.output import say, show_json, show_table, warn
 
@@ -45,6 +47,7 @@ def access(
     url: Url = None,
     username: Username = None,
     mwaa: Mwaa = None,
+    ca_bundle: CaBundle = None,
     database_url: Annotated[
         str | None,
         typer.Option(
@@ -54,20 +57,22 @@ def access(
     as_json: AsJson = False,
 ) -> None:
     """List the users, and the database logins, that can read what Airflow has stored."""
-    api = Api.connect(url, username, mwaa)
-    try:
-        users = list(_users(api))
-    except UnavailableError as error:
-        if not database_url:
-            raise DagbellError(
-                f"Listing users needs the FAB auth manager and an admin user. {error}"
-            ) from None
-        warn(f"Airflow's users could not be listed. {error}")
-        users = []
+    api = Api.connect(url, username, mwaa, ca_bundle)
+    gaps = Gaps()
+    users = list(_users(Reader(api, gaps)))
+    if gaps and not users and not database_url:
+        raise DagbellError(f"Listing users needs the FAB auth manager and an admin user. {gaps}")
     logins = list(_logins(database_url)) if database_url else []
     if as_json:
-        show_json({"users": users, "database_logins": logins})
-        return
+        show_json({"users": users, "database_logins": logins, "unread": str(gaps) or None})
+    else:
+        _show(users, logins)
+    if gaps:
+        warn(f"Not all of Airflow's users could be listed. {gaps}")
+        raise typer.Exit(FAILURE)
+
+
+def _show(users: list[Json], logins: list[Json]) -> None:
     for heading, readers in (("Airflow user", users), ("Database login", logins)):
         if readers:
             rows = (
@@ -78,7 +83,7 @@ def access(
             say("")
 
 
-def _users(api: Api) -> Iterator[Json]:
+def _users(reader: Reader) -> Iterator[Json]:
     """The users who can read stored values. A role limited to some DAGs counts like any other."""
     reads = {
         role["name"]: {
@@ -87,9 +92,9 @@ def _users(api: Api) -> Iterator[Json]:
             if each["action"]["name"] == "can_read"
             and (place := _RESOURCES.get(each["resource"]["name"].partition(":")[0]))
         }
-        for role in api.items("Roles", "/auth/fab/v1/roles", "roles")
+        for role in reader.items("Roles", "/auth/fab/v1/roles", "roles")
     }
-    for user in api.items("Users", "/auth/fab/v1/users", "users"):
+    for user in reader.items("Users", "/auth/fab/v1/users", "users"):
         roles = [role["name"] for role in user["roles"] if reads.get(role["name"])]
         if roles and user["active"] is not False:
             places = sorted({place for role in roles for place in reads[role]})

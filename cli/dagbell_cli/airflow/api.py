@@ -3,25 +3,26 @@
 import os
 import sys
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
+from pathlib import Path
 from typing import Annotated, Any, Self
 from urllib.parse import quote, urlencode
 
 import typer
 from pydantic import TypeAdapter, ValidationError
 
-from dagbell.airflow.auth import SignIn, password_session, token_session
+from dagbell.airflow.auth import LEAST_VERSION, SESSION_OPENERS, SignIn
 from dagbell.airflow.mwaa import mwaa_session
-from dagbell.airflow.transport import Reply, Transport
+from dagbell.airflow.transport import REPLY_TOO_LARGE, Reply, Transport
 from dagbell.config import values
 from dagbell.core.deadline import Deadline
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.errors import ConfigError, DagbellError
+from dagbell_cli.airflow.proxies import ProxyAwarePool
 from dagbell_cli.common.deployment import Deployment
-from dagbell_cli.common.output import progress_bar
+from dagbell_cli.common.output import warn
 
 Json = dict[str, Any]
 Url = Annotated[str | None, typer.Option(envvar="DAGBELL_AIRFLOW_URL", help="Airflow's base URL.")]
@@ -30,20 +31,53 @@ Username = Annotated[
     typer.Option(
         envvar="DAGBELL_AIRFLOW_USERNAME",
         help="The Airflow user. Its password is asked for, or read from DAGBELL_AIRFLOW_PASSWORD. "
-        "To use a token instead, set DAGBELL_AIRFLOW_TOKEN.",
+        "Instead of a user, you can set DAGBELL_AIRFLOW_TOKEN, or DAGBELL_AIRFLOW_CLIENT_ID and "
+        "DAGBELL_AIRFLOW_CLIENT_SECRET.",
     ),
 ]
 Mwaa = Annotated[
     str | None, typer.Option(help="An MWAA environment, in place of a URL and a user.")
 ]
+CaBundle = Annotated[
+    Path | None,
+    typer.Option(
+        envvar="DAGBELL_AIRFLOW_CA_BUNDLE",
+        exists=True,
+        dir_okay=False,
+        help="The PEM file of the private authority that signed Airflow's certificate.",
+    ),
+]
 
-_PAGE_SIZE = 100  # Airflow's default maximum.
 _SECONDS_FOR_A_CALL = 60
 _RETRY_PAUSES_SECONDS = (1, 4, 15)
+# A refusal may mean an expired token. If a new login did not help, wait this long before another.
+_SECONDS_BETWEEN_LOGINS = 30
+_REFUSED = {HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN}
+_OVERSIZED = {REPLY_TOO_LARGE: "The reply is over 4 MB.", "ReadTimeoutError": "It took too long."}
+_NO_SUCH_DAG = "/dags/dagbell-checks-who-may-read-every-dag"
+# The function's own advice for these names keys of dagbell.toml, which these commands do not read.
+_SIGN_IN_ADVICE = {
+    Defer.BAD_CERTIFICATE: "If a private authority signed its certificate, give --ca-bundle.",
+    Defer.CREDENTIALS_REFUSED: "Check the credentials. FAB takes passwords only under AUTH_DB and "
+    "AUTH_LDAP.",
+    Defer.MWAA_REFUSED: "Check --mwaa, and your AWS profile and region.",
+    Defer.NOT_AIRFLOW: "Check --url and its path prefix.",
+    Defer.SECRET_MALFORMED: "Check DAGBELL_AIRFLOW_TOKEN.",
+    Defer.FORBIDDEN: "Check the credentials, and any firewall in front of Airflow.",
+    Defer.UNREACHABLE: "Check the URL, and HTTPS_PROXY and NO_PROXY.",
+}
 
 
 class UnavailableError(DagbellError):
     """Airflow lacks the route, or the user lacks the permission."""
+
+
+class RefusedError(UnavailableError):
+    """Airflow answered 401 or 403."""
+
+
+class TooLargeError(UnavailableError):
+    """Asking for less may work."""
 
 
 @dataclass
@@ -51,14 +85,22 @@ class Api:
     _transport: Transport
     _deadline: Deadline
     _sign_in: SignIn
+    _refused_until: float = 0
 
     def __post_init__(self) -> None:
         self._renew()
+        if self.is_older_than(LEAST_VERSION):
+            warn(
+                f"Airflow {self.version} is older than {LEAST_VERSION}, the least supported "
+                "version. Some of what it stores may go unread."
+            )
 
     @classmethod
-    def connect(cls, url: str | None, username: str | None, mwaa: str | None) -> Self:
+    def connect(
+        cls, url: str | None, username: str | None, mwaa: str | None, ca_bundle: Path | None = None
+    ) -> Self:
         deadline = Deadline(time.time)
-        transport = Transport(deadline)
+        transport = Transport(deadline, pool=ProxyAwarePool(str(ca_bundle) if ca_bundle else None))
         if mwaa:
             client = Deployment("", None).session.client("mwaa")
             return cls(
@@ -66,8 +108,8 @@ class Api:
                 deadline,
                 SignIn(dict, lambda _: mwaa_session(transport, client, mwaa), time.time),
             )
-        secret = _credentials(username)
-        open_session = token_session if "token" in secret else password_session
+        auth, secret = _credentials(username)
+        open_session = SESSION_OPENERS[auth]
         return cls(
             transport,
             deadline,
@@ -78,38 +120,48 @@ class Api:
     def is_airflow_2(self) -> bool:
         return self._session.is_airflow_2
 
+    @property
+    def version(self) -> str:
+        return self._session.version
+
+    def is_older_than(self, version: str) -> bool:
+        return self._session.is_older_than(version)
+
     def call(self, method: str, path: str, **query: object) -> Json | None:
         """The reply's JSON, or None for a 404. Paths under /auth are outside the API's root."""
         reply = self._send_with_retries(method, path, query)
-        if reply.status == HTTPStatus.UNAUTHORIZED:  # A long scan can outlast its token.
+        if reply.status in _REFUSED and self._may_have_expired(reply):
             self._renew()
             reply = self._send_with_retries(method, path, query)
+            if refusal := self._session.token_refusal(reply):
+                raise _sign_in_failure(refusal)
+            if reply.status in _REFUSED:
+                self._refused_until = time.time() + _SECONDS_BETWEEN_LOGINS
         if reply.status < HTTPStatus.MULTIPLE_CHOICES:
             return dict(reply.fields)
         if reply.status == HTTPStatus.NOT_FOUND:
             return None
-        is_refusal = reply.status in {HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN}
-        advice = "Check the user's permissions." if is_refusal else "Run the command again."
-        raise UnavailableError(f"Airflow answered {reply.status}. {advice}")
+        if reply.status in _REFUSED:
+            check = "password and permissions" if self.is_airflow_2 else "permissions"
+            raise RefusedError(f"Airflow answered {reply.status}. Check the user's {check}.")
+        raise UnavailableError(f"Airflow answered {reply.status}. Look in its API server's log.")
 
-    def items(self, description: str, path: str, key: str, **query: object) -> Iterator[Json]:
-        """Yield every item of a paged listing, and show a progress bar."""
-        with progress_bar(description) as advance:
-            for page, seen, total in self.pages(path, key, **query):
-                yield from page
-                advance(seen, total)
+    def require_every_dag(self) -> None:
+        """Raise unless the user may read all DAGs. Listings leave the others out without a word.
 
-    def pages(self, path: str, key: str, **query: object) -> Iterator[tuple[list[Json], int, int]]:
-        """Yield each page, with the number of items so far and the total."""
-        seen = 0
-        while True:
-            page = self.call("GET", path, limit=_PAGE_SIZE, offset=seen, **query)
-            if page is None or key not in page:
-                raise UnavailableError("This Airflow does not offer it through its API.")
-            seen += len(page[key])
-            yield page[key], seen, page["total_entries"]
-            if not page[key] or seen >= page["total_entries"]:
-                return
+        Only such a user is told that a DAG does not exist. Anyone else is refused.
+        """
+        try:
+            self.call("GET", _NO_SUCH_DAG)
+        except RefusedError:
+            raise RefusedError(
+                "The user may not read every DAG, and Airflow hides what the others hold. "
+                "Use one with can_read on DAGs."
+            ) from None
+
+    def _may_have_expired(self, reply: Reply) -> bool:
+        is_about_token = self._session.token_refusal(reply) is not None
+        return is_about_token or time.time() >= self._refused_until
 
     def _send_with_retries(self, method: str, path: str, query: dict[str, object]) -> Reply:
         for pause in _RETRY_PAUSES_SECONDS:
@@ -128,6 +180,8 @@ class Api:
                 method, f"{root}{path}?{urlencode(query)}", headers=session.headers
             )
         except DeferError as error:
+            if error.detail in _OVERSIZED:
+                raise TooLargeError(_OVERSIZED[error.detail]) from None
             raise UnavailableError(f"Airflow gave no usable answer ({error.detail}).") from None
 
     def _renew(self) -> None:
@@ -135,13 +189,17 @@ class Api:
         try:
             self._session = self._sign_in()
         except DeferError as error:
-            raise DagbellError(
-                f"Could not sign in to Airflow ({error.reason}). Check the URL and the credentials."
-            ) from None
+            raise _sign_in_failure(error) from None
 
 
 def path_of(*parts: object) -> str:
     return "".join(f"/{quote(str(part), safe='')}" for part in parts)
+
+
+def _sign_in_failure(error: DeferError) -> DagbellError:
+    cause = ", ".join(filter(None, [error.reason, error.detail]))
+    advice = _SIGN_IN_ADVICE.get(error.reason, error.reason.advice)
+    return DagbellError(f"Could not sign in to Airflow ({cause}). {advice}")
 
 
 def _base_url(url: str | None) -> str:
@@ -151,9 +209,14 @@ def _base_url(url: str | None) -> str:
         raise ConfigError("Give --url with Airflow's base URL, or --mwaa ENVIRONMENT.") from None
 
 
-def _credentials(username: str | None) -> dict[str, str]:
+def _credentials(username: str | None) -> tuple[str, dict[str, str]]:
+    """The way to sign in, and its secret."""
     if not username and (token := os.environ.get("DAGBELL_AIRFLOW_TOKEN")):
-        return {"token": token}
+        return "token", {"token": token}
+    if not username and (client_id := os.environ.get("DAGBELL_AIRFLOW_CLIENT_ID")):
+        if not (client_secret := os.environ.get("DAGBELL_AIRFLOW_CLIENT_SECRET")):
+            raise ConfigError("Set DAGBELL_AIRFLOW_CLIENT_SECRET beside DAGBELL_AIRFLOW_CLIENT_ID.")
+        return "client_credentials", {"client_id": client_id, "client_secret": client_secret}
     password = os.environ.get("DAGBELL_AIRFLOW_PASSWORD")
     if username and not password and sys.stdin.isatty():
         password = typer.prompt("Password", hide_input=True, err=True)
@@ -161,4 +224,4 @@ def _credentials(username: str | None) -> dict[str, str]:
         raise ConfigError(
             "Give --username and set DAGBELL_AIRFLOW_PASSWORD, or set DAGBELL_AIRFLOW_TOKEN."
         )
-    return {"username": username, "password": password}
+    return "password", {"username": username, "password": password}

@@ -8,15 +8,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from stdnum import luhn
-
-from dagbell.reading.screen import personal_data_kinds
+from dagbell.reading.screen import may_hold_card, personal_data_kinds
 
 _MAX_DEPTH = 30
-# This covers every issuer and length. No Unix timestamp of this century has these prefixes.
-_ANY_CARD = re.compile(
-    r"(?<![\w.:-])(?:[3-6]\d{11,18}|0604\d{8,15}|(?:1800|2131)\d{11})(?![\w-]|\.\d)", re.ASCII
-)
 _MAY_HOLD_PHONE = re.compile(r"\d{2,}[ .)-]+\d{2,}[ .-]\d{2,}")
 _DATE_OR_ADDRESS = re.compile(r"\d{4}-\d\d-\d\d|\d+\.\d+\.\d+\.\d+")
 
@@ -27,7 +21,7 @@ def kinds_in(value: object) -> set[str]:
 
 def _kinds_in_text(text: str) -> Iterator[str]:
     yield from personal_data_kinds(text)
-    if any(map(luhn.is_valid, _ANY_CARD.findall(text))):
+    if may_hold_card(text):
         yield "card number"
     if _MAY_HOLD_PHONE.search(text) and _has_national_phone(text):
         yield "phone number"

@@ -12,11 +12,21 @@ import typer
 
 from dagbell.core.errors import DagbellError
 from dagbell_cli.airflow import xcoms
-from dagbell_cli.airflow.api import Api, Json, Mwaa, UnavailableError, Url, Username, path_of
+from dagbell_cli.airflow.api import (
+    Api,
+    CaBundle,
+    Json,
+    Mwaa,
+    Url,
+    Username,
+    path_of,
+)
+from dagbell_cli.airflow.listings import Gaps, Reader
 from dagbell_cli.common.failures import FAILURE
 from dagbell_cli.common.options import AsJson, DryRun, Yes, seconds_in
-from dagbell_cli.common.output import confirm, say, show_json, show_table, with_progress
+from dagbell_cli.common.output import confirm, say, show_json, show_table, warn, with_progress
 
+_FIRST_THAT_DELETES = "3.2"
 _UNREAD = "they could not be read"
 _BEYOND_REACH = (
     "This does not remove run conf, asset events, the audit log, archive tables, task logs, what "
@@ -30,19 +40,29 @@ def scrub(
     url: Url = None,
     username: Username = None,
     mwaa: Mwaa = None,
+    ca_bundle: CaBundle = None,
     yes: Yes = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Delete SQS messages from the XCom of finished runs. Shows the plan first."""
     cutoff = time.time() - seconds_in(older_than, "--older-than")
-    api = Api.connect(url, username, mwaa)
+    api = Api.connect(url, username, mwaa, ca_bundle)
+    cannot_delete = api.is_airflow_2 or api.is_older_than(_FIRST_THAT_DELETES)
+    if cannot_delete:
+        warn(
+            f"Deleting XCom through the API needs Airflow {_FIRST_THAT_DELETES}, and this is "
+            f"{api.version}. Only the plan can be shown."
+        )
+    gaps = Gaps()
+    with gaps.noting():
+        api.require_every_dag()
     planned: Counter[tuple[str, str, str]] = Counter()
     kept: Counter[str] = Counter()
     deleted = 0
     # Deleting while paging would shift the pages, and the plan can be too long for memory.
     with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
-        for entry in _payloads(api, cutoff, kept):
+        for entry in _payloads(Reader(api, gaps), cutoff, kept):
             planned[entry["dag_id"], entry["task_id"], entry["key"]] += 1
             spool.write(json.dumps(entry) + "\n")
         plan = [
@@ -52,23 +72,24 @@ def scrub(
         if plan and not as_json:
             show_table(["DAG", "Task", "Key", "Entries"], (list(each.values()) for each in plan))
         if plan and not dry_run:
-            if api.is_airflow_2:
+            if cannot_delete:
                 raise DagbellError(
-                    "Airflow 2's API cannot delete XCom. See `airflow db clean --skip-archive`."
+                    f"Airflow {api.version}'s API cannot delete XCom. "
+                    "See `airflow db clean --skip-archive`."
                 )
             confirm(f"Delete these {planned.total():,} for good?", yes=yes)
             spool.seek(0)
             for entry in with_progress(map(json.loads, spool), "Deleting", planned.total()):
                 if _is_finished(api, entry):  # Somebody may have restarted the run since.
-                    xcoms.delete(api, entry)
-                    deleted += 1
+                    deleted += xcoms.delete(api, entry)
                 else:
                     kept["their run is still going"] += 1
 
-    (show_json if as_json else _show)(
-        {"plan": plan, "deleted": deleted, "kept": kept, "note": _BEYOND_REACH}
-    )
-    if kept[_UNREAD]:
+    if unread := gaps.counts.total():
+        kept[_UNREAD] = unread
+    report = {"plan": plan, "deleted": deleted, "kept": kept, "unread": str(gaps) or None}
+    (show_json if as_json else _show)(report | {"note": _BEYOND_REACH})
+    if gaps:
         raise typer.Exit(FAILURE)
 
 
@@ -77,23 +98,22 @@ def _show(report: Json) -> None:
     say(f"Deleted {report['deleted']:,} of {planned:,} message payloads.")
     for why, count in report["kept"].items():
         say(f"Kept {count:,}, as {why}.", "yellow")
+    if report["unread"]:
+        warn(f"Payloads may remain in what could not be read. {report['unread']}")
     say(report["note"])
 
 
-def _payloads(api: Api, cutoff: float, kept: Counter[str]) -> Iterator[Json]:
-    for entry in xcoms.entries(api):
+def _payloads(reader: Reader, cutoff: float, kept: Counter[str]) -> Iterator[Json]:
+    for entry in xcoms.entries(reader):
         if datetime.fromisoformat(entry["timestamp"]).timestamp() > cutoff:
             continue
-        try:
-            if not xcoms.is_payload(xcoms.value_of(api, entry)):
+        with reader.gaps.noting(1):
+            if not xcoms.is_payload(xcoms.value_of(reader.api, entry)):
                 continue
-        except UnavailableError:
-            kept[_UNREAD] += 1
-            continue
-        if _is_finished(api, entry):
-            yield entry
-        else:
-            kept["their run is still going"] += 1
+            if _is_finished(reader.api, entry):
+                yield entry
+            else:
+                kept["their run is still going"] += 1
 
 
 def _is_finished(api: Api, entry: Json) -> bool:

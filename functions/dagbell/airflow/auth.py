@@ -11,7 +11,16 @@ from dagbell.core.deferrals import Defer, DeferError
 
 Secret = Mapping[str, object]
 
-REFUSALS = frozenset({Defer.CREDENTIALS_REFUSED, Defer.FORBIDDEN})
+LOGIN_REFUSALS = frozenset(
+    {
+        Defer.CREDENTIALS_REFUSED,
+        Defer.SINGLE_SIGN_ON,
+        Defer.NO_CLIENT_LOGIN,
+        Defer.OWN_TOKEN_REFUSED,
+    }
+)
+REFUSALS = LOGIN_REFUSALS | {Defer.FORBIDDEN}
+LEAST_VERSION = "2.10"
 
 _AIRFLOW_3_API = "/api/v2"
 _AIRFLOW_2_API = "/api/v1"
@@ -24,6 +33,9 @@ _REFUSED_LOGIN = {
     HTTPStatus.FORBIDDEN,
     HTTPStatus.TOO_MANY_REQUESTS,
 }
+# How the FAB and simple auth managers answer a login that has no username.
+_UNKNOWN_GRANT = {HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY}
+_BAD_TOKEN_DETAILS = ("Invalid JWT token", "Token Expired")
 _HEADER_SAFE = re.compile(r"[!-~]+")
 
 
@@ -33,10 +45,24 @@ class Session:
     api: str
     version: str
     headers: Mapping[str, str] = field(repr=False)
+    is_from_login: bool = False  # Whether Airflow issued the token for this session.
 
     @property
     def is_airflow_2(self) -> bool:
         return self.api == _AIRFLOW_2_API
+
+    def is_older_than(self, version: str) -> bool:
+        """False if Airflow's version does not start with two numbers."""
+        own = _release(self.version)
+        return bool(own) and own < _release(version)
+
+    def token_refusal(self, reply: Reply) -> DeferError | None:
+        """The deferral if this session is new, and the reply refuses its token."""
+        if reply.fields.get("detail") not in _BAD_TOKEN_DETAILS:
+            return None
+        return reply.deferral(
+            Defer.OWN_TOKEN_REFUSED if self.is_from_login else Defer.CREDENTIALS_REFUSED
+        )
 
 
 class SignIn:
@@ -85,12 +111,51 @@ def password_session(transport: Transport, url: str, secret: Secret) -> Session:
     if session.is_airflow_2:
         return replace(session, headers=_basic(login))
     reply = transport.request("POST", f"{url}/auth/token", body=login)
+    if reply.status == HTTPStatus.UNAUTHORIZED and _uses_single_sign_on(transport, url):
+        raise reply.deferral(Defer.SINGLE_SIGN_ON)
+    return _logged_in(session, reply)
+
+
+def client_session(transport: Transport, url: str, secret: Secret) -> Session:
+    """The Keycloak auth manager's login for a service account."""
+    client = {key: _secret_field(secret, key) for key in ("client_id", "client_secret")}
+    session = discover(transport, url, {})
+    if session.is_airflow_2:
+        raise DeferError(Defer.NO_CLIENT_LOGIN, "Airflow 2")
+    login = {"grant_type": "client_credentials", **client}
+    reply = transport.request("POST", f"{url}/auth/token", body=login)
+    if reply.status in _UNKNOWN_GRANT:
+        raise reply.deferral(Defer.NO_CLIENT_LOGIN)
+    return _logged_in(session, reply)
+
+
+# By the value of `airflow.auth`. MWAA is apart, as it needs no secret.
+SESSION_OPENERS = {
+    "password": password_session,
+    "token": token_session,
+    "client_credentials": client_session,
+}
+
+
+def _logged_in(session: Session, reply: Reply) -> Session:
     token = reply.fields.get("access_token")
     if reply.status in {HTTPStatus.OK, HTTPStatus.CREATED} and isinstance(token, str):
-        return replace(session, headers=bearer(token, Defer.NOT_AIRFLOW))
+        return replace(session, headers=bearer(token, Defer.NOT_AIRFLOW), is_from_login=True)
     if reply.status in _REFUSED_LOGIN:
         raise reply.deferral(Defer.CREDENTIALS_REFUSED)
     raise reply.unexpected()
+
+
+def _uses_single_sign_on(transport: Transport, url: str) -> bool:
+    """Whether FAB runs under AUTH_OAUTH, where it answers a right password like a wrong one.
+
+    Only then does it have this route, which sends an unknown provider back to the login page.
+    """
+    try:
+        reply = transport.request("GET", f"{url}/auth/oauth-authorized/dagbell")
+    except DeferError:
+        return False  # The refused login must still be reported, so that it is not repeated.
+    return (reply.location or "").endswith("/auth/login/")
 
 
 def discover(transport: Transport, url: str, headers: Mapping[str, str]) -> Session:
@@ -103,6 +168,11 @@ def discover(transport: Transport, url: str, headers: Mapping[str, str]) -> Sess
     # Every Airflow answers 404 for one of the two APIs, so report the other reply.
     relevant = next((each for each in replies if each.status != HTTPStatus.NOT_FOUND), replies[0])
     raise relevant.unexpected()
+
+
+def _release(version: str) -> tuple[int, ...]:
+    found = re.match(r"(\d{1,9})\.(\d{1,9})", version)
+    return tuple(map(int, found.groups())) if found else ()
 
 
 def _secret_field(secret: Secret, key: str) -> str:

@@ -3,6 +3,7 @@
 A run counts as existing only when Airflow confirms it. Every other answer raises.
 """
 
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +18,8 @@ from dagbell.core.reasons import Reject, RejectError
 from dagbell.core.runs import Run
 
 _PARAMS_REFUSAL = "Invalid input for param record_ids:"
-_INVALID_TOKEN = "Invalid JWT token"  # noqa: S105 (Airflow's words, not a token)
+# Read permission is optional, so a user who lacks it must not log in again for every refused read.
+_SECONDS_BETWEEN_LOGINS_TO_READ = 900
 # Both versions refuse this run. Its ID has a reserved prefix, its two dates disagree, and Airflow 3
 # does not know `execution_date`.
 _IMPOSSIBLE_RUN = {
@@ -39,13 +41,21 @@ class QueuedRuns:
 
 
 class Airflow:
-    def __init__(self, transport: Transport, sign_in: SignIn, dag_id: str) -> None:
+    def __init__(
+        self,
+        transport: Transport,
+        sign_in: SignIn,
+        dag_id: str,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
         self._transport = transport
         self._sign_in = sign_in
         self.dag_id = dag_id
         self._dag_path = f"/dags/{quote(dag_id, safe='')}"
         self._session: Session | None = None
         self._blocked_session: Session | None = None
+        self._clock = clock
+        self._cannot_read_until = 0.0
         self._run_page = ""
 
     def sign_in(self) -> Session:
@@ -86,7 +96,7 @@ class Airflow:
         reply = self._get_run(run_id)
         if _is_run(reply, run_id):
             return True
-        if reply.status == HTTPStatus.NOT_FOUND and "detail" in reply.fields:
+        if reply.status == HTTPStatus.NOT_FOUND and reply.is_airflows_error:
             return False
         if reply.status == HTTPStatus.FORBIDDEN:
             return None
@@ -132,9 +142,10 @@ class Airflow:
     def may_create_runs(self) -> bool:
         """Test the permission by requesting an invalid run: Airflow checks permissions first."""
         reply = self._call("POST", f"{self._dag_path}/dagRuns", lambda _: _IMPOSSIBLE_RUN)
-        if reply.status == HTTPStatus.FORBIDDEN and reply.fields.get("detail") == _INVALID_TOKEN:
-            raise reply.deferral(Defer.CREDENTIALS_REFUSED)
-        if reply.status in {*_REFUSED_REQUEST, HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN}:
+        if _is_blocked(reply):
+            raise reply.deferral(Defer.REQUEST_BLOCKED)
+        verdicts = {*_REFUSED_REQUEST, HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN}
+        if reply.status in verdicts and reply.is_airflows_error:
             return reply.status != HTTPStatus.FORBIDDEN
         raise reply.unexpected()
 
@@ -142,9 +153,11 @@ class Airflow:
         return self._call("GET", f"{self._dag_path}/dagRuns/{quote(run_id, safe='')}")
 
     def _failure(self, reply: Reply) -> DeferError:
-        if reply.status == HTTPStatus.NOT_FOUND and "detail" in reply.fields:
+        if reply.status == HTTPStatus.NOT_FOUND and reply.is_airflows_error:
             return reply.deferral(Defer.DAG_NOT_FOUND)
-        error = reply.unexpected()
+        return self._noted(reply.unexpected())
+
+    def _noted(self, error: DeferError) -> DeferError:
         if error.reason in {Defer.NOT_AIRFLOW, *REFUSALS}:
             self._session = None  # Airflow may have been upgraded, or the secret corrected.
             self._sign_in.note(error)
@@ -164,14 +177,28 @@ class Airflow:
 
         if self._session is not None:
             reply = send(self._session)
-            # A new login did not get past the firewall last time, so it would not now.
-            is_blocked_again = (
-                method == "POST" and _is_blocked(reply) and self._session is self._blocked_session
-            )
-            if is_blocked_again or not _may_be_stale(reply, method, self._session):
+            if not self._may_be_stale(reply, method, self._session):
                 return reply
             self._session = None
-        return send(self.sign_in())
+        session = self.sign_in()
+        reply = send(session)
+        if refusal := session.token_refusal(reply):
+            raise self._noted(refusal)
+        if method == "GET" and reply.status == HTTPStatus.FORBIDDEN:
+            self._cannot_read_until = self._clock() + _SECONDS_BETWEEN_LOGINS_TO_READ
+        return reply
+
+    def _may_be_stale(self, reply: Reply, method: str, session: Session) -> bool:
+        if reply.status != HTTPStatus.FORBIDDEN:
+            return reply.status == HTTPStatus.UNAUTHORIZED
+        if _is_blocked(reply):
+            # If a new login did not get past the firewall last time, it would not now.
+            return method != "POST" or session is not self._blocked_session
+        # Airflow answers as for a missing permission when a password is wrong (version 2), and when
+        # the Keycloak token inside its own has expired (version 3). Only a new login can tell.
+        if method == "POST" or session.token_refusal(reply):
+            return True
+        return not session.is_airflow_2 and self._clock() >= self._cannot_read_until
 
 
 def _run_body(run: Run, session: Session) -> Mapping[str, object]:
@@ -186,8 +213,8 @@ def _is_run(reply: Reply, run_id: str) -> bool:
 
 
 def _is_blocked(reply: Reply) -> bool:
-    """Whether something in front of Airflow refused. Airflow's own refusals have a `detail`."""
-    return reply.status == HTTPStatus.FORBIDDEN and "detail" not in reply.fields
+    """Whether something in front of Airflow refused."""
+    return reply.status == HTTPStatus.FORBIDDEN and not reply.is_airflows_error
 
 
 def _is_params_refusal(reply: Reply) -> bool:
@@ -204,13 +231,3 @@ def _conflict_is_over_run_id(reply: Reply, run_id: str) -> bool:
     if isinstance(detail, dict):
         return detail.get("reason") == "Unique constraint violation"
     return isinstance(detail, str) and run_id in detail
-
-
-def _may_be_stale(reply: Reply, method: str, session: Session) -> bool:
-    if reply.status != HTTPStatus.FORBIDDEN:
-        return reply.status == HTTPStatus.UNAUTHORIZED
-    if not session.is_airflow_2:
-        return reply.fields.get("detail") != "Forbidden"
-    # Airflow 2 answers 403 both to a wrong password and to a missing permission. Read permission is
-    # optional, so read the secret again only when a write is refused.
-    return method == "POST" or _is_blocked(reply)

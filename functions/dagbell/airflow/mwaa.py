@@ -4,6 +4,7 @@ InvokeRestApi would allow only about 10 calls a second and paths of 64 character
 https://docs.aws.amazon.com/mwaa/latest/userguide/access-mwaa-apache-airflow-rest-api.html
 """
 
+from dataclasses import replace
 from http import HTTPStatus
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin
@@ -25,7 +26,8 @@ _NO_SUCH_ROUTE = {HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED}
 def mwaa_session(transport: Transport, client: "MWAAClient", environment: str) -> Session:
     url, token, first = _log_in(transport, client, environment, _AIRFLOW_3_LOGIN, "_token")
     if token:
-        return discover(transport, url, bearer(token, Defer.NOT_AIRFLOW))
+        session = discover(transport, url, bearer(token, Defer.NOT_AIRFLOW))
+        return replace(session, is_from_login=True)
     url, cookie, second = _log_in(transport, client, environment, _AIRFLOW_2_LOGIN, "session")
     if cookie:
         return discover(transport, url, {"Cookie": f"session={cookie}"})

@@ -2,10 +2,11 @@
 
 import json
 import re
+import ssl
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from http import HTTPStatus
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import urlencode
 
 import urllib3
@@ -16,9 +17,12 @@ from urllib3.exceptions import (
     ReadTimeoutError,
     SSLError,
 )
+from urllib3.util import create_urllib3_context
 
 from dagbell.core.deadline import Deadline
 from dagbell.core.deferrals import Defer, DeferError
+
+REPLY_TOO_LARGE = "ReplyTooLarge"
 
 _CONNECT_SECONDS = 3
 _REQUEST_SECONDS = 15
@@ -45,6 +49,11 @@ class Reply:
     cookies: Mapping[str, str] = field(repr=False)
     location: str | None = field(repr=False)
 
+    @property
+    def is_airflows_error(self) -> bool:
+        """Whether an error came from Airflow. Those of a proxy or firewall have no `detail`."""
+        return "detail" in self.fields
+
     def unexpected(self) -> DeferError:
         """The deferral for a status that the caller does not handle itself."""
         if self.status in _UNAVAILABLE:
@@ -61,6 +70,21 @@ class Reply:
         return DeferError(reason, f"HTTP {self.status}")
 
 
+class Pool(Protocol):
+    def urlopen(self, method: str, url: str, **options: Any) -> urllib3.BaseHTTPResponse: ...  # noqa: ANN401
+
+
+def pool_options(ca_file: str | None) -> dict[str, Any]:
+    """The options of a urllib3 pool that trusts that file's authorities, or else the system's."""
+    if ca_file is None:
+        return {"retries": False}
+    # From Python 3.13, urllib3 refuses an authority that has no key usage extension, and a plain
+    # `openssl req -x509` writes none. Signatures, dates and the host's name are still checked.
+    context = create_urllib3_context()
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return {"retries": False, "ca_certs": ca_file, "ssl_context": context}
+
+
 class Transport:
     """Sends requests, and passes each one's duration and status (None if no reply) to `observe`."""
 
@@ -69,10 +93,12 @@ class Transport:
         deadline: Deadline,
         observe: Callable[[float, int | None], None] = lambda *_: None,
         ca_file: str | None = None,
+        *,
+        pool: Pool | None = None,
     ) -> None:
         self._deadline = deadline
         self._observe = observe
-        self._pool = urllib3.PoolManager(retries=False, ca_certs=ca_file)
+        self._pool = pool or urllib3.PoolManager(**pool_options(ca_file))
 
     def request(
         self,
@@ -141,7 +167,9 @@ class Transport:
             if len(content) > _MAX_REPLY_BYTES or self._deadline.seconds_left <= 0:
                 response.close()
                 response.release_conn()
-                if len(content) <= _MAX_REPLY_BYTES and seconds_given < _FAIR_SECONDS:
+                if len(content) > _MAX_REPLY_BYTES:
+                    raise DeferError(Defer.UNREACHABLE, REPLY_TOO_LARGE)
+                if seconds_given < _FAIR_SECONDS:
                     raise DeferError(Defer.OUT_OF_TIME)
                 raise DeferError(Defer.UNREACHABLE, "EndlessReply")
         response.release_conn()

@@ -12,7 +12,10 @@ class Defer(Reason):
     )
     BAD_CERTIFICATE = (
         "bad_certificate",
-        "No trusted TLS connection could be made. Check the certificate, or set airflow.ca_bundle.",
+        (
+            "No trusted TLS connection could be made. The certificate must be in date, list the "
+            "host in subjectAltName, and come from a public authority or one in airflow.ca_bundle."
+        ),
     )
     UNAVAILABLE = (
         "airflow_unavailable",
@@ -32,7 +35,10 @@ class Defer(Reason):
     )
     SECRET_MALFORMED = (
         "secret_malformed",
-        "The secret must be JSON with username and password, or with token for token auth.",
+        (
+            "The secret must be JSON with the keys for airflow.auth: username and password, token, "
+            "or client_id and client_secret."
+        ),
     )
     MWAA_REFUSED = (
         "mwaa_refused",
@@ -40,7 +46,31 @@ class Defer(Reason):
     )
     CREDENTIALS_REFUSED = (
         "credentials_refused",
-        "Airflow refused the credentials. Put the right ones in the secret.",
+        (
+            "Airflow refused the credentials. Put the right ones in the secret. If they are right, "
+            "check that Airflow takes passwords: FAB does so only under AUTH_DB and AUTH_LDAP."
+        ),
+    )
+    SINGLE_SIGN_ON = (
+        "single_sign_on",
+        (
+            "Airflow uses FAB with single sign-on, which refuses even a right password. Override "
+            "its auth manager's create_token to admit this user, or use a token."
+        ),
+    )
+    NO_CLIENT_LOGIN = (
+        "no_client_login",
+        (
+            "This Airflow does not take client credentials. They need Airflow 3 with a recent "
+            "Keycloak auth manager. Otherwise use a password or a token."
+        ),
+    )
+    OWN_TOKEN_REFUSED = (
+        "own_token_refused",
+        (
+            "Airflow refused a token that it had just issued. Give all its API servers the same "
+            "signing key ([api_auth] jwt_secret or jwt_private_key_path), and check their clocks."
+        ),
     )
     FORBIDDEN = (
         "forbidden",

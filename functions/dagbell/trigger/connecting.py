@@ -6,7 +6,7 @@ from functools import partial
 import boto3
 from botocore.config import Config
 
-from dagbell.airflow.auth import SignIn, password_session, token_session
+from dagbell.airflow.auth import SESSION_OPENERS, SignIn
 from dagbell.airflow.client import Airflow
 from dagbell.airflow.mwaa import mwaa_session
 from dagbell.airflow.secret import read_secret, secret_region
@@ -29,10 +29,9 @@ def connect_to_airflow(
         )
     else:
         secrets = boto3.client("secretsmanager", secret_region(settings.secret), config=QUICK_AWS)
-        open_session = token_session if settings.auth == "token" else password_session
         sign_in = SignIn(
             partial(read_secret, secrets, settings.secret),
-            partial(open_session, transport, settings.url),
+            partial(SESSION_OPENERS[settings.auth], transport, settings.url),
             clock,
         )
-    return Airflow(transport, sign_in, settings.dag_id)
+    return Airflow(transport, sign_in, settings.dag_id, clock)

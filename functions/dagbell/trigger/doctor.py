@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from dagbell.airflow.auth import REFUSALS, Session
+from dagbell.airflow.auth import LEAST_VERSION, LOGIN_REFUSALS, REFUSALS, Session
 from dagbell.airflow.client import Airflow
 from dagbell.contract.questions import Check
 from dagbell.core.deferrals import Defer, DeferError
@@ -28,25 +28,34 @@ def examine(airflow: Airflow, now: float) -> Iterator[Check]:
     except DeferError as error:
         yield from _failed_sign_in(error, dag_id)
         return
+    if session.is_older_than(LEAST_VERSION):
+        yield _old_version(session)
     yield Check("credentials", "ok", "They can be read.")
     yield Check("airflow", "ok", f"Airflow {session.version} answers at {session.url}.")
     try:
         yield from _examine_access(airflow, session, dag_id, now)
     except DeferError as error:
-        name = "login" if error.reason is Defer.CREDENTIALS_REFUSED else "dag"
+        name = "login" if error.reason in LOGIN_REFUSALS else "dag"
         yield _failure(name, error, dag_id)
 
 
 def for_packing(check: Check) -> Check:
     """Make the warning about read permission a failure.
 
-    Before splitting a refused pack, packing must read runs to confirm that the pack has none.
+    Packing reads a pack's run to check which record IDs it holds.
     """
     is_unread = (check.name, check.result) == ("permissions", "warning")
-    return (
-        replace(check, result="failed", finding="Packing needs to read runs.")
-        if is_unread
-        else check
+    finding = "The user may not read runs, and packing needs that to check what a pack's run holds."
+    return replace(check, result="failed", finding=finding) if is_unread else check
+
+
+def _old_version(session: Session) -> Check:
+    return Check(
+        "version",
+        "warning",
+        f"Airflow {session.version} is older than {LEAST_VERSION}, the least supported version.",
+        "Upgrade it. Until then, grant permissions on DAG Runs, as it has none for one DAG's runs. "
+        "Before 2.9, IDs that a DAG's params refuse are retried as airflow_error.",
     )
 
 
@@ -101,7 +110,7 @@ def _permissions(dag_id: str, *, may_start: bool, may_read: bool) -> Check:
         return Check(
             "permissions",
             "warning",
-            f"The user may start {dag_id}, but not see whether it is paused or has a backlog.",
+            f"The user may start {dag_id}, but not see if it exists, is paused or has a backlog.",
             f"Grant can_read on DAG:{dag_id} and on DAG Run:{dag_id}.",
         )
     return Check("permissions", "ok", f"The user may start and read {dag_id}.")
@@ -128,13 +137,16 @@ def _pause(dag: Mapping[str, Any], dag_id: str) -> Check:
 
 
 def _dates(details: Mapping[str, Any], session: Session, now: float) -> Check:
+    if not details:
+        finding = "Airflow did not show the DAG's dates, so they were not checked."
+        return Check("dates", "warning", finding, "Look at its start_date and end_date in Airflow.")
     start, end = (details.get(key) for key in ("start_date", "end_date"))
     if start and datetime.fromisoformat(start).timestamp() > now:
         outside = f"Its start_date, {start}, is still to come"
     elif end and datetime.fromisoformat(end).timestamp() < now:
         outside = f"Its end_date, {end}, has passed"
     else:
-        return Check("dates", "ok", "Today is inside its dates." if details else "Not shown.")
+        return Check("dates", "ok", "Today is inside its dates.")
     fix = "Change or remove that date."
     if session.is_airflow_2:
         return Check("dates", "failed", f"{outside}, so its runs would have no tasks.", fix)

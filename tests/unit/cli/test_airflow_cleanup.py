@@ -11,6 +11,7 @@ import pytest
 
 from dagbell_cli.airflow.api import Api
 from dagbell_cli.airflow.detection import kinds_in
+from dagbell_cli.airflow.listings import Reader
 from dagbell_cli.airflow.poking import poking_sensors
 from dagbell_cli.airflow.xcoms import is_payload
 from fakes.airflow import running_fake_airflow
@@ -96,7 +97,7 @@ def test_a_hundred_thousand_entries_are_paged_in_flat_memory(monkeypatch):
     def peak(total):
         tracemalloc.start()
         assert sum(
-            each["n"] for each in api.items("", "/eventLogs", "event_logs", total=total)
+            each["n"] for each in Reader(api).items("", "/eventLogs", "event_logs", total=total)
         ) == sum(range(total))
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()

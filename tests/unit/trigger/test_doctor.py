@@ -3,7 +3,8 @@
 import pytest
 
 from dagbell.contract.questions import DOCTOR_EVENT
-from fakes.server import HANG_UP
+from fakes.server import HANG_UP, Response
+from tests.support.harness import creating_runs
 
 
 def findings(trigger):
@@ -58,3 +59,33 @@ def test_reading_runs_is_optional_unless_packing(make_trigger, pack, result):
     trigger.airflow.create_user("admin", "admin", least)
 
     assert findings(trigger) == {"permissions": result}
+
+
+@pytest.mark.parametrize(
+    ("release", "is_old"),
+    [("2.7.3+composer", True), ("2.9.3", True), ("2.10.0rc1", False), ("custom", False)],
+)
+def test_an_old_airflow_is_named_first_and_still_gets_its_runs(make_trigger, release, is_old):
+    trigger = make_trigger(2)
+    trigger.airflow.release = release
+
+    assert findings(trigger) == ({"version": "warning"} if is_old else {})
+    assert ("2.10" in trigger.call(DOCTOR_EVENT)["checks"][0]["finding"]) is is_old
+    assert trigger.invoke(trigger.message("ord_1")) == []
+
+
+def test_dates_that_went_unread_are_not_called_ok(trigger):
+    trigger.airflow.interfere = lambda each: Response(500) if "/details" in each.path else None
+
+    assert findings(trigger) == {"dates": "warning"}
+
+
+@pytest.mark.parametrize(
+    ("status", "reason"), [(400, "not_airflow"), (403, "request_blocked"), (404, "not_airflow")]
+)
+def test_a_proxys_refusal_says_nothing_about_permissions(trigger, status, reason):
+    trigger.airflow.interfere = creating_runs(Response(status, "<h1>No</h1>"))
+
+    last = trigger.call(DOCTOR_EVENT)["checks"][-1]
+
+    assert (last["result"], last["finding"]) == ("failed", f"{reason} (HTTP {status})")

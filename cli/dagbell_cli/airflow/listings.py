@@ -1,0 +1,96 @@
+"""Reads Airflow's paged listings to their end, and keeps count of whatever could not be read."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from dagbell_cli.airflow.api import Api, Json, TooLargeError, UnavailableError
+from dagbell_cli.common.output import progress_bar
+
+_MAX_PAGE_SIZE = 100  # Airflow's default maximum.
+# Until one page has given the total, nothing else would end a listing whose every reply is too big.
+_MAX_BLIND_SKIPS = 10
+
+
+@dataclass
+class Gaps:
+    """How many entries went unread, for each reason. A count of zero means an unknown number."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def __bool__(self) -> bool:
+        return bool(self.counts)
+
+    def __str__(self) -> str:
+        return " ".join(
+            f"{count:,} unread: {why}" if count else why for why, count in self.counts.items()
+        )
+
+    @property
+    def total(self) -> int | None:
+        """How many entries went unread, or None if Airflow did not tell."""
+        return self.counts.total() if all(self.counts.values()) else None
+
+    def note(self, why: object, count: int = 0) -> None:
+        self.counts[str(why)] += count
+
+    @contextmanager
+    def noting(self, count: int = 0) -> Iterator[None]:
+        """If Airflow cannot give what the block asks for, note that and go on after the block."""
+        try:
+            yield
+        except UnavailableError as error:
+            self.note(error, count)
+
+
+@dataclass(frozen=True)
+class Reader:
+    api: Api
+    gaps: Gaps = field(default_factory=Gaps)
+
+    def items(self, description: str, path: str, key: str, **query: object) -> Iterator[Json]:
+        """Like `quiet_items`, with a progress bar."""
+        with progress_bar(description) as advance:
+            yield from self.quiet_items(path, key, query, advance)
+
+    def quiet_items(
+        self,
+        path: str,
+        key: str,
+        query: Json | None = None,
+        advance: Callable[[int, int], None] = lambda *_: None,
+    ) -> Iterator[Json]:
+        """Yield the items that can be read, and count the others in `gaps`."""
+        size, offset, total = _MAX_PAGE_SIZE, 0, 0
+        while not total or offset < total:  # The first page that can be read gives the total.
+            try:
+                page, new_total = self._page(path, key, limit=size, offset=offset, **query or {})
+            except UnavailableError as error:
+                if not isinstance(error, TooLargeError) or offset >= (total or _MAX_BLIND_SKIPS):
+                    self.gaps.note(error, max(total - offset, 0))
+                    return
+                if size == 1:
+                    self.gaps.note(error, 1)
+                    offset += 1
+                size = max(size // 2, 1)
+                continue
+            deleted, total = total - new_total, new_total
+            if deleted > 0:  # Unread items have moved up into the pages that were read.
+                offset = max(offset - deleted, 0)
+                continue
+            if not page:
+                if offset < total:
+                    self.gaps.note("Airflow listed fewer than it counted.", total - offset)
+                return
+            yield from page
+            offset += len(page)
+            total = total or offset
+            size = min(size + 1, _MAX_PAGE_SIZE)
+            advance(offset, total)
+
+    def _page(self, path: str, key: str, **query: object) -> tuple[list[Json], int]:
+        page = self.api.call("GET", path, **query)
+        if page is None or key not in page:
+            raise UnavailableError("This Airflow does not offer it through its API.")
+        return page[key], page["total_entries"]
