@@ -173,7 +173,8 @@ class SlowTarget:
 
     def take(self, after):
         self._clock.now += self._seconds
-        taken, self.ready = self.ready[:10], self.ready[10:]
+        taken = self.ready[:10]
+        del self.ready[:10]
         self.held |= set(taken)
         return [
             Item(id=each, reason="expired", age_seconds=1, handle=each, masked=dict)

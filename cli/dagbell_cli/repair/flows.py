@@ -149,7 +149,11 @@ def _execute(scope: Scope, action: str, plan_id: str, *, as_json: bool) -> None:
         show_json(result)
     else:
         say(f"{_PAST_TENSE[action]} {result['count']:,} of {result['planned']:,}.", "green")
+        if gone := result.get("gone"):
+            say(f"{gone:,} had already gone or changed since the plan was made.")
     if not result["complete"]:
         failures = ", ".join(f"{count:,} {code}" for code, count in result["failures"].items())
         why = f"failed ({failures})" if failures else "are gone, changed or out of reach"
+        if unconfirmed := result.get("unconfirmed"):
+            why += f". A fault interrupted {unconfirmed:,} of them, which may be done already"
         raise DagbellError(f"The rest {why}. {again}")

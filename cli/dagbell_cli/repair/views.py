@@ -43,6 +43,8 @@ def show_reasons(answer: Json) -> None:
 def show_message(message: Json) -> None:
     say(f"\n{message['id']}, {age(message['age_seconds'])} old", "cyan")
     say(f"{message['reason']}: {message['advice']}")
+    if detail := message.get("detail"):
+        say(f"Here, {detail}.")
     if message["record_ids"]:
         say(f"Valid IDs: {', '.join(message['record_ids'])}")
     say(f"Body: {as_text(message['body'], indent=2)}")

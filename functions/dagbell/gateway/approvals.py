@@ -1,7 +1,7 @@
 """Keeps plans, decides which need a second person, and tells that person."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from dagbell.contract.refusals import RefusedError
@@ -9,6 +9,7 @@ from dagbell.contract.repairs import ALL_WORKFLOWS, DELETE, DLQ, NOUNS
 from dagbell.contract.settings import GatewaySettings
 from dagbell.gateway import plans
 from dagbell.gateway.plans import Plan
+from dagbell.gateway.progress import Progress
 from dagbell.gateway.store import Document, Store
 
 _DAY = 86_400
@@ -28,7 +29,10 @@ class PlanBook:
         document = self._store.read(f"plan#{plan_id}")
         if document.value is None:
             raise RefusedError(f"There is no plan {plan_id}. See `dagbell approvals list`.")
-        return Plan(**document.value), lambda plan: self._store.write(document, asdict(plan))
+        plan = Plan(**document.value)
+        if plan.state in {"running", "denied"}:
+            plan = replace(plan, changed=Progress(self._store, plan, self._clock).changed)
+        return plan, lambda changed: self._store.write(document, asdict(changed))
 
     def requests(self) -> list[Plan]:
         """The plans that asked for approval, and are not yet done, denied or expired."""

@@ -24,7 +24,7 @@ _STATES = {
     "approved": "is already approved",
     "denied": "was denied",
     "running": "is already being carried out",
-    "done": "has already been carried out. Make a new plan",
+    "done": "has already been carried out, and changed {changed:,} of {count:,}. Make a new plan",
 }
 
 
@@ -97,21 +97,20 @@ def deny(plan: Plan, person: Person, now: float) -> Plan:
     return replace(plan, state="denied", approver=person.arn)
 
 
-def start(plan: Plan, item_ids: Collection[str], now: float) -> Plan:
+def start(plan: Plan, now: float) -> Plan:
     """Mark the plan as running.
 
     An interrupted plan can safely start again, because the items that it has already changed no
     longer match it.
     """
     require(plan, {"approved", "running"}, now)
-    if fingerprint(plan.workflow, plan.action, item_ids) != plan.approved_fingerprint:
-        raise RefusedError("The plan has changed since it was approved. Make a new plan.")
     return replace(plan, state="running")
 
 
 def require(plan: Plan, states: Collection[str], now: float) -> None:
     if plan.state not in states:
-        raise RefusedError(f"Plan {plan.id} {_STATES[plan.state]}.")
+        state = _STATES[plan.state].format(changed=plan.changed, count=plan.count)
+        raise RefusedError(f"Plan {plan.id} {state}.")
     if now >= plan.expires_at:
         raise RefusedError(f"Plan {plan.id} has expired. Make a new plan.")
 

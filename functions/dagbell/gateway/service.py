@@ -5,19 +5,22 @@ Guarantee: nothing is shown or changed unless the audit trail already has a reco
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 from dagbell.contract.refusals import BadRequestError, RefusedError
-from dagbell.contract.repairs import ACTIONS, ALL_WORKFLOWS, DELETE, DLQ
+from dagbell.contract.repairs import ACTIONS, ALL_WORKFLOWS, DELETE, DLQ, RELEASE
 from dagbell.contract.settings import GatewaySettings
 from dagbell.core.errors import AWS_ERRORS, DagbellError, error_code
 from dagbell.gateway import jobs, plans
 from dagbell.gateway.approvals import PlanBook, notice, view
+from dagbell.gateway.chosen import approved_ids, chosen_ids
 from dagbell.gateway.people import Access, Person
 from dagbell.gateway.plans import Plan
+from dagbell.gateway.progress import Progress
 from dagbell.gateway.requests import Request
 from dagbell.gateway.store import Store
-from dagbell.gateway.sweeps import Sweep, Sweeper, chosen_ids
+from dagbell.gateway.sweeps import Sweep, Sweeper
 from dagbell.gateway.targets import Selection, Target
 from dagbell.gateway.trail import Trail, TrailError
 
@@ -176,13 +179,15 @@ class Call:
             raise BadRequestError(
                 f"Plan {plan.id} is to {plan.action} in {plan.workflow} ({plan.target})."
             )
-        running = plans.start(plan, self._planned_ids(plan), self._services.clock())
+        running = plans.start(plan, self._services.clock())
+        approved_ids(self._services.store, plan)
         self._record("started", approver=plan.approver)
         sweeper, target = self._sweeper(plan.workflow)
         sweep = sweeper.begin(
             self._services.new_id(), self._person.arn, {"kind": "execute", "plan": plan.id}
         )
         save(running)
+        target.release(self._progress(plan).handles)
         return self._step(sweeper, target, sweep)
 
     def _continue(self) -> Json:
@@ -199,29 +204,24 @@ class Call:
             is_plan = job["kind"] == "plan"
             sweeper.step(
                 sweep,
-                jobs.surveying(Selection(**job["selection"]), job["samples"], variety=is_plan),
+                jobs.surveying(Selection(**job["selection"]), job["samples"], is_plan=is_plan),
             )
         if sweep.phase != "done":
             return {"sweep": sweep.id, "seen": sweep.tally.seen, "total": sweep.total}
-        finish = {
+        finish: dict[str, Callable[[Sweep], Json]] = {
             "look": self._finish_look,
             "plan": self._finish_plan,
-            "execute": self._finish_change,
+            "execute": partial(self._finish_change, target),
         }
         return finish[job["kind"]](sweep) | {"unseen": sweep.unseen}
 
     def _change_some(self, sweeper: Sweeper, target: Target, sweep: Sweep) -> None:
         plan, _ = self._read_plan(sweep.job["plan"])
-        planned, before = self._planned_ids(plan), sweep.tally.count
-        plans.start(plan, planned, self._services.clock())
-        wanted = plan.count - plan.changed + before
-        try:
-            sweeper.step(sweep, jobs.acting(target, plan.action, planned, wanted, self._record))
-        finally:
-            latest, save = self._book.read(plan.id)  # Somebody may have denied it meanwhile.
-            save(replace(latest, changed=latest.changed + sweep.tally.count - before))
+        plans.start(plan, self._services.clock())  # It may have been denied since the last step.
+        planned, progress = approved_ids(self._services.store, plan), self._progress(plan)
+        sweeper.step(sweep, jobs.acting(target, plan.action, planned, progress, self._record))
         if sweep.phase != "done":
-            self._record("progress", count=plan.changed + sweep.tally.count - before)
+            self._record("progress", count=progress.changed)
 
     def _finish_look(self, sweep: Sweep) -> Json:
         tally = sweep.tally
@@ -258,24 +258,26 @@ class Call:
         self._book.add(plan)
         return view(plan)
 
-    def _finish_change(self, sweep: Sweep) -> Json:
-        tally = sweep.tally
+    def _finish_change(self, target: Target, sweep: Sweep) -> Json:
         plan, save = self._read_plan(sweep.job["plan"])
-        # An incomplete plan stays open until it expires, so that the remaining items can be
-        # retried.
-        is_done = plan.changed >= plan.count
-        self._record(
-            "done" if is_done else "incomplete", count=plan.changed, failures=tally.failures
-        )
-        if is_done:
-            save(replace(plan, state="done"))
-        return {
-            "plan": plan.id,
-            "planned": plan.count,
-            "count": plan.changed,
-            "failures": tally.failures,
-            "complete": is_done,
+        progress, failures = self._progress(plan), sweep.tally.failures
+        if not progress.is_complete and _has_met_everything(target, sweep, plan.action):
+            progress.confirm_the_rest()
+            gone = max(plan.count - progress.changed - sum(failures.values()), 0)
+        else:
+            gone = 0
+        # A plan with items left stays open until it expires, so that they can be retried.
+        is_done = progress.changed + gone >= plan.count
+        counts = {
+            "count": progress.changed,
+            "gone": gone,
+            "unconfirmed": progress.unconfirmed,
+            "failures": failures,
         }
+        self._record("done" if is_done else "incomplete", **counts)
+        if is_done and plan.state == "running":
+            save(replace(plan, state="done", changed=progress.changed))
+        return {"plan": plan.id, "planned": plan.count, "complete": is_done, **counts}
 
     def _audit(self) -> Json:
         self._access.require_some()
@@ -305,8 +307,8 @@ class Call:
         }
         return plan, save
 
-    def _planned_ids(self, plan: Plan) -> set[str]:
-        return chosen_ids(self._services.store, plan.id, plan.pages)
+    def _progress(self, plan: Plan) -> Progress:
+        return Progress(self._services.store, plan, self._services.clock)
 
     def _sweeper(self, workflow: str) -> tuple[Sweeper, Target]:
         kind = self._known["target"] = self._request.target
@@ -322,3 +324,12 @@ class Call:
         self._services.trail.record(
             {key: value for key, value in known.items() if value not in (None, "")}
         )
+
+
+def _has_met_everything(target: Target, sweep: Sweep, action: str) -> bool:
+    """Whether an item that the sweep did not meet is surely gone, and not merely hidden.
+
+    The target is counted again, because items that arrived meanwhile can make up for hidden ones.
+    """
+    removed = 0 if action == RELEASE else sweep.tally.count
+    return not sweep.unseen and target.count() <= sweep.tally.seen - removed

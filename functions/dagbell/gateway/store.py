@@ -1,6 +1,7 @@
 """The gateway's working state: JSON documents in DynamoDB, with optimistic locking."""
 
 import json
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -40,6 +41,8 @@ class Store:
 
     def write(self, document: Document, value: object) -> None:
         """Raises `BusyError` if somebody else has written since the document was read."""
+        # boto3 repeats a write whose reply was lost. The token lets the repeat succeed.
+        token = {"S": uuid.uuid4().hex}
         try:
             self._client.put_item(
                 TableName=self._table,
@@ -47,11 +50,14 @@ class Store:
                     KEY: {"S": document.key},
                     "value": {"S": json.dumps(value, separators=(",", ":"))},
                     "version": {"N": str(document.version + 1)},
+                    "token": token,
                     EXPIRY: {"N": str(int(self._clock()) + _LIFE_SECONDS)},
                 },
-                ConditionExpression="attribute_not_exists(#version) OR #version = :read",
-                ExpressionAttributeNames={"#version": "version"},
-                ExpressionAttributeValues={":read": {"N": str(document.version)}},
+                ConditionExpression=(
+                    "attribute_not_exists(#version) OR #version = :read OR #token = :token"
+                ),
+                ExpressionAttributeNames={"#version": "version", "#token": "token"},
+                ExpressionAttributeValues={":read": {"N": str(document.version)}, ":token": token},
             )
         except self._client.exceptions.ConditionalCheckFailedException:
             raise BusyError("Somebody else is working on the same thing. Try again.") from None

@@ -5,11 +5,14 @@ handles, so that the next sweep can release them if this one is interrupted.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from dagbell.contract.refusals import BusyError, RefusedError
 from dagbell.contract.repairs import GATEWAY_TIMEOUT_SECONDS
+from dagbell.core.errors import AWS_ERRORS
+from dagbell.gateway.chosen import add_chosen
 from dagbell.gateway.store import Document, Store
 from dagbell.gateway.targets import Item, Tally, Target
 
@@ -38,7 +41,7 @@ class Sweep:
     lease_until: float = 0
     # The pages of handles still to release, which the next sweep inherits.
     held: list[str] = field(default_factory=list)
-    pages: int = 0
+    pages: int = 0  # How many pages of chosen IDs it has stored.
     cursor: str | None = None
 
     @property
@@ -85,27 +88,37 @@ class Sweeper:
             raise RefusedError("This command has ended, or another took over. Run it again.")
         if sweep.is_stepping and self._clock() < sweep.lease_until:
             raise BusyError("This command's last step is still running.")
+        if sweep.is_stepping:  # It may have passed over items without counting or changing them.
+            raise RefusedError("This command's last step failed. Run it again.")
         return sweep
 
     def step(self, sweep: Sweep, visit: Visitor) -> None:
         end = self._clock() + _STEP_SECONDS
         self._save(sweep, is_stepping=True)
+        chosen: list[str] = []
         try:
             while sweep.phase != "done" and self._clock() < end:
                 if sweep.phase == "scanning":
-                    self._scan_page(sweep, visit, end)
+                    chosen += self._scan_page(sweep, visit, end)
                 elif sweep.held:
-                    self._target.release(_page(self._store, sweep.held[-1])["handles"])
+                    self._release_page(sweep.held[-1])
                     sweep.held.pop()
                 else:
                     sweep.phase = "scanning" if sweep.phase == "clearing" else "done"
-        finally:
-            self._save(sweep, is_stepping=False)
+            sweep.pages = add_chosen(self._store, sweep.id, sweep.pages, chosen)
+        except Exception:
+            # End the lease, so that the command can be run again at once. If that fails too, the
+            # lease lapses, and the first error is the one to report.
+            sweep.lease_until = 0
+            with suppress(BusyError, *AWS_ERRORS):
+                self._store.write(self._document, asdict(sweep))
+            raise
+        self._save(sweep, is_stepping=False)
 
-    def _scan_page(self, sweep: Sweep, visit: Visitor, end: float) -> None:
-        page = Document(_page_key(sweep.id, sweep.pages))
+    def _scan_page(self, sweep: Sweep, visit: Visitor, end: float) -> list[str]:
+        """Visit a page of items and store their handles. Returns the IDs that were chosen."""
+        page = Document(f"held#{sweep.id}#{len(sweep.held)}")
         sweep.held.append(page.key)
-        sweep.pages += 1
         self._save(sweep, is_stepping=True)
         handles: dict[str, str] = {}
         chosen: list[str] = []
@@ -126,15 +139,22 @@ class Sweeper:
                 if not items or result.is_enough or self._is_at_limit(sweep):
                     sweep.phase = "releasing"
         finally:
-            self._keep(page, list(handles.values()), chosen)
+            self._keep(page, list(handles.values()))
+        return chosen
 
-    def _keep(self, page: Document, handles: list[str], chosen: list[str]) -> None:
+    def _keep(self, page: Document, handles: list[str]) -> None:
         try:
-            self._store.write(page, {"handles": handles, "chosen": chosen})
+            self._store.write(page, {"handles": handles})
         except Exception:
             # The handles were not stored, so no later sweep could release them.
             self._target.release(handles)
             raise
+
+    def _release_page(self, key: str) -> None:
+        # The page is missing if the function died before writing it. Its messages then become
+        # visible again after HOLD_SECONDS.
+        if page := self._store.read(key).value:
+            self._target.release(page.get("handles", []))
 
     def _is_at_limit(self, sweep: Sweep) -> bool:
         return sweep.tally.seen >= _MAX_ITEMS or self._clock() - sweep.started_at >= _MAX_SECONDS
@@ -149,20 +169,3 @@ class Sweeper:
             GATEWAY_TIMEOUT_SECONDS if is_stepping else _SECONDS_BETWEEN_STEPS
         )
         self._store.write(self._document, asdict(sweep))
-
-
-def chosen_ids(store: Store, sweep_id: str, pages: int) -> set[str]:
-    return {each for n in range(pages) for each in _page(store, _page_key(sweep_id, n))["chosen"]}
-
-
-def _page_key(sweep_id: str, number: int) -> str:
-    return f"page#{sweep_id}#{number}"
-
-
-def _page(store: Store, key: str) -> dict[str, list[str]]:
-    """Read a page of a sweep.
-
-    It is empty if the function died before writing it, and its messages then become visible again
-    after HOLD_SECONDS.
-    """
-    return store.read(key).value or {"handles": [], "chosen": []}
