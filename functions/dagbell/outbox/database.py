@@ -1,8 +1,11 @@
 """The adapter for Spanner. It runs named statements, and drops error text, which can quote data."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import boto3
@@ -11,6 +14,7 @@ from google.api_core.retry import Retry, if_exception_type
 from google.auth import aws
 from google.auth.exceptions import GoogleAuthError
 from google.cloud.spanner_v1 import Client, _helpers, param_types
+from google.cloud.spanner_v1.database import Database as SpannerDatabase
 from google.cloud.spanner_v1.transaction import Transaction
 from typing_extensions import override
 
@@ -24,10 +28,7 @@ Rows = list[list[Any]]
 
 _TIMEOUT_SECONDS = 20
 # By default, the client retries an unavailable Spanner for ever, without a pause.
-_BOUNDED: dict[str, Any] = {
-    "timeout": _TIMEOUT_SECONDS,
-    "retry": Retry(if_exception_type(ServiceUnavailable), initial=0.2, timeout=5),
-}
+_RETRY = Retry(if_exception_type(ServiceUnavailable), initial=0.2, timeout=5)
 _TYPES = {
     int: param_types.INT64,
     str: param_types.STRING,
@@ -36,7 +37,15 @@ _TYPES = {
 
 
 class Database:
-    def __init__(self, location: OutboxLocation, *, federated: bool) -> None:
+    """Every call ends within `timeout_seconds`, with its result or with `SpannerError`."""
+
+    def __init__(
+        self,
+        location: OutboxLocation,
+        *,
+        federated: bool,
+        timeout_seconds: float = _TIMEOUT_SECONDS,
+    ) -> None:
         """`federated` signs in as this AWS role. Otherwise Google's default credentials apply."""
         # Preset the region. Otherwise the client asks Google's metadata server for it, even with
         # metrics off.
@@ -45,27 +54,34 @@ class Database:
         credentials = federated_credentials(location) if federated else None
         with _calling():
             client = Client(project, credentials, disable_builtin_metrics=True)
-            self._database = client.instance(instance).database(
-                name, database_role=location.database_role
+            self._open = partial(
+                client.instance(instance).database, name, database_role=location.database_role
             )
+            self._database = self._open()
         self._table = location.table
+        self._timeout_seconds = timeout_seconds
 
     def read(self, name: str, **values: object) -> Rows:
-        with _calling(), self._database.snapshot() as snapshot:
-            return list(
-                snapshot.execute_sql(statement(name, self._table), *bound(values), **_BOUNDED)
-            )
+        sql = statement(name, self._table)
+
+        def query(database: SpannerDatabase) -> Rows:
+            with database.snapshot() as snapshot:
+                return list(snapshot.execute_sql(sql, *bound(values), retry=_RETRY))
+
+        return self._within_deadline(query)
 
     def write_returning(self, name: str, **values: object) -> Rows:
         sql = statement(name, self._table)
-        return self._transact(lambda each: list(each.execute_sql(sql, *bound(values), **_BOUNDED)))
+        return self._transact(
+            lambda each: list(each.execute_sql(sql, *bound(values), retry=_RETRY))
+        )
 
     def write_each(self, name: str, values: Sequence[Values]) -> list[int]:
         """Run the statement for each set of values, in one transaction. Returns the row counts."""
         statements = [(statement(name, self._table), *bound(each)) for each in values]
 
         def update(transaction: Transaction) -> list[int]:
-            status, counts = transaction.batch_update(statements, timeout=_TIMEOUT_SECONDS)
+            status, counts = transaction.batch_update(statements)
             if status.code:  # A batch returns its failure instead of raising it, even for an abort.
                 raise from_grpc_status(status.code, "The batch failed.", errors=[status])
             return list(counts)
@@ -73,9 +89,33 @@ class Database:
         return self._transact(update) if statements else []
 
     def _transact(self, work: Callable[[Transaction], T]) -> T:
-        with _calling():
-            result: T = self._database.run_in_transaction(work, timeout_secs=_TIMEOUT_SECONDS)
+        result: T = self._within_deadline(lambda database: database.run_in_transaction(work))
         return result
+
+    def _within_deadline(self, call: Callable[[SpannerDatabase], T]) -> T:
+        """Run the call in a thread, and abandon it at the deadline.
+
+        The client takes no timeout for a commit, a rollback or a new session, and waits an hour for
+        a commit. An abandoned commit may still take effect, as after any lost reply.
+        """
+        database = self._database
+        outcome: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(call(database))
+            except Exception as error:  # noqa: BLE001 (raised again in the caller's thread)
+                outcome.set_exception(error)
+
+        with _calling():
+            connection = database.spanner_api.transport
+            threading.Thread(target=run, daemon=True).start()
+            if wait([outcome], self._timeout_seconds).done:
+                return outcome.result()
+            # Closing the connection ends the thread's call, and the next call gets a fresh one.
+            connection.close()
+            self._database = self._open()
+        raise SpannerError(f"no answer in {self._timeout_seconds:g} seconds")
 
 
 def bound(values: Values) -> tuple[dict[str, object], dict[str, object]]:

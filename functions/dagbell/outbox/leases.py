@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
+from dagbell.outbox.sql import MAX_PAYLOAD_BYTES
+
 if TYPE_CHECKING:
     from dagbell.outbox.database import Database
 
@@ -17,7 +19,13 @@ class Row:
     workflow: str = field(repr=False)
     event_id: str = field(repr=False)
     attempts: int
-    payload: str | None = field(repr=False, compare=False)  # None if it is too large to read.
+    payload: str | None = field(repr=False, compare=False)  # None unless it has been read.
+    size: int = field(default=0, compare=False)  # The payload's bytes, as the claim measured them.
+
+    @property
+    def is_unread(self) -> bool:
+        """A claim leaves out large payloads, so that its memory is bounded. `renew` reads them."""
+        return self.payload is None and 0 < self.size <= MAX_PAYLOAD_BYTES
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +74,21 @@ class Leases:
             seconds=self._lease_seconds,
         )
         return Lease(lease_id, shard, [Row(*row) for row in rows])
+
+    def renew(self, lease: Lease, rows: Sequence[Row]) -> Lease:
+        """Start the lease anew for some rows of one workflow, and read their payloads.
+
+        A row that somebody else has claimed meanwhile is left out.
+        """
+        held = self._database.write_returning(
+            "renew",
+            shard=lease.shard,
+            lease=lease.id,
+            workflow=rows[0].workflow,
+            event_ids=[row.event_id for row in rows],
+            seconds=self._lease_seconds,
+        )
+        return Lease(lease.id, lease.shard, [Row(*row) for row in held])
 
     def settle(self, lease: Lease, settlements: Mapping[Row, Settlement]) -> int:
         """Store each row's result. Returns how many rows this lease still held."""

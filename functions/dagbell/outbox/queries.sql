@@ -28,6 +28,14 @@ SET LeaseOwner = @lease, Attempts = Attempts + 1,
     DueAt = TIMESTAMP_ADD(CURRENT_TIMESTAMP(), INTERVAL @seconds SECOND)
 WHERE Shard = @shard AND EventId IN UNNEST(@event_ids)
   AND Status = 'pending' AND DueAt <= CURRENT_TIMESTAMP()
+THEN RETURN Workflow, EventId, Attempts, $small_payload, $payload_bytes;
+
+-- name: renew
+UPDATE $table
+SET LeaseExpiresAt = TIMESTAMP_ADD(CURRENT_TIMESTAMP(), INTERVAL @seconds SECOND),
+    DueAt = TIMESTAMP_ADD(CURRENT_TIMESTAMP(), INTERVAL @seconds SECOND)
+WHERE Shard = @shard AND EventId IN UNNEST(@event_ids) AND Workflow = @workflow
+  AND LeaseOwner = @lease
 THEN RETURN Workflow, EventId, Attempts, $payload;
 
 -- name: settle

@@ -6,13 +6,17 @@ between leaves the row to be sent again under the same event ID, which starts no
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, groupby
+from operator import attrgetter
 
 from dagbell.contract.settings import Route
+from dagbell.core.batching import batches
 from dagbell.core.errors import PublishError
 from dagbell.core.reasons import Ignore, Reject, Unsent
 from dagbell.outbox.leases import Lease, Leases, Row, Settlement
+from dagbell.outbox.sql import MAX_PAYLOAD_BYTES
 from dagbell.reading.bodies import read_body
 from dagbell.sqs.publisher import Publisher
 
@@ -52,10 +56,26 @@ class Relay:
             self._shuffle(shards)  # Keeps workers out of each other's way.
             for shard in shards:
                 if not should_stop():
-                    statuses += self.relay(self._leases.claim(shard, start))
+                    statuses += self.relay(self._leases.claim(shard, start), should_stop)
         return statuses
 
-    def relay(self, lease: Lease) -> Counter[str]:
+    def relay(self, lease: Lease, should_stop: Callable[[], bool] = lambda: False) -> Counter[str]:
+        """Finish the small rows together, and then the large ones a megabyte at a time.
+
+        Each share of large rows gets the whole lease time, however many shares came before it.
+        """
+        statuses = self._finish(replace(lease, rows=[r for r in lease.rows if not r.is_unread]))
+        shares = _shares([row for row in lease.rows if row.is_unread])
+        for share in shares:
+            if should_stop():  # Hand the rest back, so that they need not wait out the lease.
+                self._leases.settle(
+                    lease, dict.fromkeys(chain(share, *shares), Settlement("pending"))
+                )
+                break
+            statuses += self._finish(self._leases.renew(lease, share))
+        return statuses
+
+    def _finish(self, lease: Lease) -> Counter[str]:
         settlements: dict[Row, Settlement] = {}
         to_send: defaultdict[str, dict[Row, list[str]]] = defaultdict(dict)
         for row in lease.rows:
@@ -82,6 +102,13 @@ class Relay:
         return dict.fromkeys(rows, Settlement("done"))
 
 
+def _shares(rows: Sequence[Row]) -> Iterator[list[Row]]:
+    """Divide rows so that each share has one workflow, and no more bytes than one payload may."""
+    by_workflow = attrgetter("workflow")
+    for _, alike in groupby(sorted(rows, key=by_workflow), by_workflow):
+        yield from batches(alike, max_size=MAX_PAYLOAD_BYTES, size=lambda row: row.size)
+
+
 def _record_ids(row: Row, route: Route | None) -> list[str] | Settlement:
     """The IDs to send, or what becomes of a row that has none."""
     if route is None:
@@ -93,8 +120,8 @@ def _record_ids(row: Row, route: Route | None) -> list[str] | Settlement:
     )
     for reading in readings:
         if isinstance(reading.skip, Reject):
-            return Settlement("dead", reading.skip)
-    record_ids = [each for reading in readings for each in reading.event.record_ids]
+            return Settlement("dead", reading.skip, detail=reading.detail)
+    record_ids = [each for one in readings if not one.skip for each in one.event.record_ids]
     return record_ids or Settlement("done", readings[0].skip or Ignore.EMPTY)
 
 

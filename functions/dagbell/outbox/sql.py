@@ -10,11 +10,12 @@ from dagbell.core.errors import ConfigError
 
 SHARDS = 16  # Part of every stored row's key, so it can never change.
 MAX_PAYLOAD_BYTES = 1_000_000
+_SMALL_PAYLOAD_BYTES = 10_000  # A whole claim of these is no more work than the largest payload.
 
 
 def statement(name: str, table: str) -> str:
     """The named statement, without the final semicolon, which Spanner's API refuses."""
-    if not re.fullmatch(OUTBOX_TABLE_PATTERN, table):
+    if not isinstance(table, str) or not re.fullmatch(OUTBOX_TABLE_PATTERN, table):
         raise ConfigError("The table's name must be letters, digits and underscores.")
     # Spanner ignores the second hint. Its emulator refuses a filtered index without it.
     hints = (
@@ -28,6 +29,8 @@ def statement(name: str, table: str) -> str:
         open=f"`{table}`@{{{hints}}}",
         shards=SHARDS,
         payload=f"IF(BYTE_LENGTH({text}) > {MAX_PAYLOAD_BYTES}, NULL, {text})",
+        small_payload=f"IF(BYTE_LENGTH({text}) > {_SMALL_PAYLOAD_BYTES}, NULL, {text})",
+        payload_bytes=f"BYTE_LENGTH({text})",
     )
 
 
