@@ -12,12 +12,14 @@ from dagbell.config import DEFAULT_PATH, WorkflowConfig
 from dagbell.core.errors import ConfigError, DagbellError, PublishError
 from dagbell.core.reasons import RejectError
 from dagbell.reading.ids import record_id
+from dagbell.reading.rules import ReadingRules
+from dagbell.reading.screen import screen_warning
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.options import AsJson, ConfigPath, DryRun, Name, WorkflowKey
-from dagbell_cli.common.output import counted, say, show_json, show_list, with_progress
+from dagbell_cli.common.output import counted, say, show_json, show_list, warn, with_progress
 from dagbell_cli.publishing.backfill import Backfill, spooled
 from dagbell_cli.publishing.id_files.lines import Layout
-from dagbell_cli.publishing.id_files.reader import read_ids
+from dagbell_cli.publishing.id_files.reader import explanation, read_ids
 
 Events = Iterable[tuple[list[str], str]]
 
@@ -34,6 +36,9 @@ def publish(
         str | None, typer.Option(help="The IDs' column, by name or number, or their JSON field.")
     ] = None,
     no_header: Annotated[bool, typer.Option("--no-header", help="The first row is data.")] = False,
+    whole_lines: Annotated[
+        bool, typer.Option("--whole-lines", help="Each line of --file is one ID, as it is written.")
+    ] = False,
     ids_per_run: Annotated[
         int | None,
         typer.Option(
@@ -57,19 +62,23 @@ def publish(
     """Publish record IDs as one event, or a whole file of them as many."""
     if bool(record_ids) == bool(file):
         raise ConfigError("Give either record IDs or --file.")
-    if not file and (column or no_header or ids_per_run):
-        raise ConfigError("--column, --no-header and --ids-per-run go with --file.")
+    if not file and (column or no_header or whole_lines or ids_per_run):
+        raise ConfigError("--column, --no-header, --whole-lines and --ids-per-run go with --file.")
+    if whole_lines and column:
+        raise ConfigError("Give either --whole-lines or --column.")
     needs_no_deployment = dry_run and not (config or name or DEFAULT_PATH.exists())
     deployment = Deployment("", None) if needs_no_deployment else Deployment.chosen(config, name)
     deployment.require_known(workflow)
     # Without a configuration file, use the default settings.
     settings = deployment.config.workflows[workflow] if deployment.config else WorkflowConfig()
+    rules = settings.reading_rules
 
     if file:
-        checked = read_ids(file, Layout(column, no_header), settings.id_pattern)
+        layout = Layout(column, no_header, whole_lines)
+        checked = read_ids(file, layout, rules.id_pattern, rules.screen)
     else:
-        checked = _checked_arguments(record_ids or [], settings.id_pattern)
-    with spooled(with_progress(checked, "Checking")) as ids:
+        checked = _checked_arguments(record_ids or [], rules)
+    with spooled(with_progress(_warning_once(checked, rules), "Checking")) as ids:
         if not ids.count:
             raise ConfigError(f"{file} holds no IDs.")
         if dry_run:
@@ -97,12 +106,21 @@ def publish(
         say(f"Published {counted(ids.count, 'ID')} to {queue} as event {event_id}.")
 
 
-def _checked_arguments(values: list[str], id_pattern: str | None) -> Iterator[str]:
+def _checked_arguments(values: list[str], rules: ReadingRules) -> Iterator[str]:
     for position, value in enumerate(values, start=1):
         try:
-            yield record_id(value, id_pattern)
+            yield record_id(value, rules.id_pattern, rules.screen)
         except RejectError as error:
-            raise ConfigError(f"ID {position}: {error.reason.advice} Nothing was sent.") from None
+            raise ConfigError(f"ID {position}: {explanation(error)} Nothing was sent.") from None
+
+
+def _warning_once(record_ids: Iterable[str], rules: ReadingRules) -> Iterator[str]:
+    """Pass the IDs on, and warn if the screen would refuse others of the same shape."""
+    warning = None
+    for each in record_ids:
+        if not warning and (warning := screen_warning(each, rules.id_pattern, rules.screen)):
+            warn(warning)
+        yield each
 
 
 def _backfill_events(ids: Backfill, name: str, ids_per_event: int) -> Events:

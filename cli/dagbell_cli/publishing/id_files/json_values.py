@@ -1,5 +1,6 @@
 """IDs from JSON and JSON Lines: bare values, lists of them, or objects with the wanted field."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
@@ -10,6 +11,10 @@ from dagbell_cli.publishing.id_files.lines import Layout, LineError
 
 _STARTS = {"start_map", "start_array"}
 _ENDS = {"end_map", "end_array"}
+# A byte that could not be decoded, or an escaped half of a character. Either would become "?".
+_DAMAGE = re.compile(
+    r"[\ud800-\udfff]|(?<!\\)\\u(?i:d[89ab]\w\w(?=[^\\]|\\[^u]|\\u(?!d[c-f])\w\w))"
+)
 
 Token = tuple[int, str, object]  # Its line, its kind and its value.
 
@@ -70,11 +75,15 @@ def _tokens(pieces: Iterable[str]) -> Iterator[Token]:
     line = 1
     try:
         for piece in pieces:
-            parser.send(piece.lstrip("\ufeff").encode(errors="replace"))
+            # Damage becomes a control character, which JSON allows and the ID rule refuses.
+            parser.send(_DAMAGE.sub("\x7f", piece.lstrip("\ufeff")).encode())
             yield from ((line, kind, value) for kind, value in parsed)
             parsed.clear()
             line += piece.endswith("\n")
         parser.close()
     except (ijson.JSONError, UnicodeError):  # Their text quotes the file.
         raise LineError(line, "This is not valid JSON.") from None
+    # Python refuses integers of over 4,300 digits, which ijson's C parser reports as SystemError.
+    except (SystemError, ValueError, ArithmeticError):
+        raise LineError(line, "A number here is far too long. Remove it, or quote it.") from None
     yield from ((line, kind, value) for kind, value in parsed)

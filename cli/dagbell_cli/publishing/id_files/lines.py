@@ -1,9 +1,13 @@
 """What the readers of each format share."""
 
 import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 _DEFAULT_NAMES = frozenset({"recordid", "recordids"})
+
+# Whether the workflow's ID rule admits a text. It tells which readings of a line are possible.
+IsId = Callable[[str], bool]
 
 
 class LineError(Exception):
@@ -18,6 +22,7 @@ class Layout:
 
     column: str | None = None
     no_header: bool = False
+    whole_lines: bool = False
 
     @property
     def wanted(self) -> str:
@@ -26,11 +31,23 @@ class Layout:
     @property
     def number(self) -> int | None:
         """The column's number, from 1, if it was given that way."""
-        return int(self.column) or None if self.column and self.column.isdecimal() else None
+        return int(self.wanted) or None if re.fullmatch(r"\d{1,9}", self.wanted) else None
 
     def is_wanted(self, heading: str) -> bool:
         name = _plain(heading)
         return name == _plain(self.column) if self.column else name in _DEFAULT_NAMES
+
+
+def joined_lines(pieces: Iterable[str]) -> Iterator[str]:
+    """Join the pieces in which long lines were read."""
+    line: list[str] = []
+    for piece in pieces:
+        line.append(piece)
+        if piece.endswith("\n"):
+            yield "".join(line)
+            line.clear()
+    if line:
+        yield "".join(line)
 
 
 def _plain(heading: str) -> str:

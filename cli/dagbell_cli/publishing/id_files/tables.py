@@ -3,60 +3,113 @@
 Where a file could be read in two ways, this stops and asks, as a wrong guess starts wrong runs.
 """
 
-import csv
 import re
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from dagbell_cli.publishing.id_files.lines import Layout, LineError
+from dagbell_cli.publishing.id_files.headings import unnamed_header
+from dagbell_cli.publishing.id_files.lines import IsId, Layout, LineError, joined_lines
+from dagbell_cli.publishing.id_files.rows import DELIMITERS, PADDING, Row, rows_of
 
-_DELIMITERS = ",;\t|"
 _LINES_TO_SAMPLE = 30
-_PADDING = " \t\u00a0\u200b\ufeff\x1a"
-# People write ="007" or '007 to keep a spreadsheet from dropping leading zeros.
-_GUARDED_TEXT = re.compile(r"""="(.*)"|'(\d+)""")
-_ID_HEADING = re.compile(r"(?i:([^\W\d_]+[ _-])*(ids?|keys?|uuids?))|[A-Za-z]*[a-z]I[Dd]s?|_id")
-
-
-@dataclass(frozen=True, slots=True)
-class _Row:
-    line: int
-    cells: list[str]  # Without their padding, or the empty ones at the end.
-    width: int  # The number of cells, including the empty ones at the end.
+_EXCELS_DELIMITER_LINE = re.compile(r'"?sep=."?[,;\t]*\n')
+_COMMENT_MARKS = ("#", "//", "--")
+_AS_WRITTEN = "put it in double quotes, or give --whole-lines if every line is exactly one ID"
 
 
 @dataclass(frozen=True)
 class _Shape:
     delimiter: str
     index: int
-    header: _Row | None
+    header: Row | None
 
 
-def table_values(pieces: Iterable[str], layout: Layout) -> Iterator[tuple[int, object]]:
-    lines = _whole_lines(pieces)
+def table_values(
+    pieces: Iterable[str], layout: Layout, is_id: IsId
+) -> Iterator[tuple[int, object]]:
+    lines = joined_lines(pieces)
     sample = list(islice(lines, _LINES_TO_SAMPLE))
+    if sample and _EXCELS_DELIMITER_LINE.fullmatch(sample[0]):
+        sample[0] = "\n"
     shape = _shape_by_name(sample, layout) or _shape_without_name(sample, layout)
-    header, sampled = shape.header, _sample_rows(sample, shape.delimiter)
+    header, index = shape.header, shape.index
+    sampled = _sample_rows(sample, shape.delimiter)
     if header:
-        _require_only_titles([row for row in sampled if row.line < header.line], header)
+        _require_only_titles([row for row in sampled if row.line < header.line], header, is_id)
     usual_width = statistics.mode([row.width for row in sampled] or [0])
 
-    for row in _rows(chain(sample, lines), shape.delimiter, after=header.line if header else 0):
+    first = None
+    for row in rows_of(chain(sample, lines), shape.delimiter, after=header.line if header else 0):
         if header and row.cells == header.cells:  # Concatenated exports repeat the header.
+            if row.text.isdecimal():
+                raise LineError(
+                    row.line,
+                    "This may be an ID or the heading again. Remove every heading from the file, "
+                    "and give --no-header.",
+                )
             continue
-        # An unquoted delimiter shifts the cells after it, even if the last of them is empty.
-        is_shifted = shape.index > 0 and row.width > max(header.width if header else 0, usual_width)
-        if is_shifted or (header and len(row.cells) > header.width):
-            raise LineError(row.line, "This row has more cells than the header. Use quotes.")
-        if shape.delimiter == "\t" and any("\n" in cell and "\t" in cell for cell in row.cells):
+        if (header.width if header else usual_width) == 1 or not (header or layout.number):
+            _require_one_value(row, is_id, has_header=bool(header))
+        _require_cells_in_place(row, shape, usual_width)
+        _require_no_lost_characters(row, index, is_id)
+        first = first or row
+        if index == 0:
+            _require_no_comment(first, row)
+        yield row.line, row.cells[index]
+
+
+def _require_one_value(row: Row, is_id: IsId, *, has_header: bool) -> None:
+    """In a file of one column, a delimiter may be part of the ID or may come between two IDs."""
+    is_cut = len(row.cells) > 1 or (row.width > 1 and is_id(row.text))
+    # A header of one column settles that the other delimiters are part of the ID.
+    may_be_several = (
+        not has_header and not row.is_quoted(0) and not set(row.cells[0]).isdisjoint(DELIMITERS)
+    )
+    if is_cut or may_be_several:
+        raise LineError(
+            row.line,
+            f"This line may be one ID or several values. If it is one ID, {_AS_WRITTEN}. "
+            "Otherwise put each ID on a line of its own.",
+        )
+
+
+def _require_cells_in_place(row: Row, shape: _Shape, usual_width: int) -> None:
+    header = shape.header
+    # An unquoted delimiter shifts the cells after it, even if the last of them is empty.
+    is_shifted = len(row.cells) > 1 and row.width > max(header.width if header else 0, usual_width)
+    if is_shifted or (header and len(row.cells) > header.width):
+        others = "the header" if header else "the first rows"
+        raise LineError(row.line, f"This row has more cells than {others}. Use quotes.")
+    if shape.delimiter == "\t" and any("\n" in cell and "\t" in cell for cell in row.cells):
+        raise LineError(row.line, "An open quote here runs into the next rows. Remove or close it.")
+    if len(row.cells) <= shape.index or not row.cells[shape.index]:
+        raise LineError(row.line, "This row has no ID. Remove it, or fill it in.")
+
+
+def _require_no_lost_characters(row: Row, index: int, is_id: IsId) -> None:
+    """A spreadsheet's guard, or padding inside quotes, is dropped only if no ID could have it."""
+    raw = row.raw_cells[index]
+    written = raw if row.is_quoted(index) else raw.strip(PADDING)
+    if written != row.cells[index] and is_id(written):
+        raise LineError(
+            row.line,
+            "The spaces or quotes around this ID may be part of it. If so, use a JSON file or a "
+            "list with --whole-lines, and if not, remove them.",
+        )
+
+
+def _require_no_comment(first: Row, row: Row) -> None:
+    """An ID may start as a comment does, so a file is in doubt if only some of its lines do."""
+    if first.cells[0].startswith(_COMMENT_MARKS) == row.cells[0].startswith(_COMMENT_MARKS):
+        return
+    for each in (first, row):
+        if each.text.startswith(_COMMENT_MARKS):
             raise LineError(
-                row.line, "An open quote here runs into the next rows. Remove or close it."
+                each.line,
+                f"This may be a comment. If so, remove it. If it is an ID, {_AS_WRITTEN}.",
             )
-        if len(row.cells) <= shape.index or not row.cells[shape.index]:
-            raise LineError(row.line, "This row has no ID. Remove it, or fill it in.")
-        yield row.line, row.cells[shape.index]
 
 
 def _shape_by_name(sample: Sequence[str], layout: Layout) -> _Shape | None:
@@ -65,7 +118,7 @@ def _shape_by_name(sample: Sequence[str], layout: Layout) -> _Shape | None:
         return None
     headers = [
         (delimiter, row)
-        for delimiter in _DELIMITERS
+        for delimiter in DELIMITERS
         for row in _sample_rows(sample, delimiter)
         if any(map(layout.is_wanted, row.cells))
     ]
@@ -84,82 +137,41 @@ def _shape_without_name(sample: Sequence[str], layout: Layout) -> _Shape:
         raise LineError(
             1, f"None of the first {_LINES_TO_SAMPLE} lines has a column {layout.column}."
         )
-    wide = {
-        each: [row for row in _sample_rows(sample, each) if row.cells[1:]] for each in _DELIMITERS
-    }
-    delimiter = max(_DELIMITERS, key=lambda each: len(wide[each]))
+    wide = {each: _split_rows(sample, each) for each in DELIMITERS}
+    delimiter, runner_up, *_ = sorted(DELIMITERS, key=lambda each: -len(wide[each]))
     if wide[delimiter] and not layout.number:
         raise LineError(
             wide[delimiter][0].line,
-            "There are several columns. Give the IDs' name or number with --column.",
+            "There are several columns. Give the IDs' name or number with --column. "
+            f"If this line is one ID, {_AS_WRITTEN}.",
+        )
+    if wide[delimiter] and len(wide[runner_up]) == len(wide[delimiter]):
+        raise LineError(
+            wide[delimiter][0].line,
+            f"Either {delimiter!r} or {runner_up!r} may separate the columns. Add a header, and "
+            "give the IDs' name with --column.",
         )
     index = (layout.number or 1) - 1
     rows = [row for row in _sample_rows(sample, delimiter) if len(row.cells) > index]
-    return _Shape(delimiter, index, None if layout.no_header else _unnamed_header(rows, index))
+    return _Shape(delimiter, index, None if layout.no_header else unnamed_header(rows, index))
 
 
-def _unnamed_header(rows: Sequence[_Row], index: int) -> _Row | None:
-    if header := next((row for row in rows[:5] if _ID_HEADING.fullmatch(row.cells[index])), None):
-        return header
-    has_digit = [any(map(str.isdigit, row.cells[index])) for row in rows]
-    if len(rows) > 1 and not has_digit[0] and all(has_digit[1:]):
-        raise LineError(
-            rows[0].line,
-            "This may be a heading. If so, name it with --column, and if not, give --no-header.",
-        )
-    return None
+def _split_rows(sample: Sequence[str], delimiter: str) -> list[Row]:
+    """The rows that the delimiter splits. One that stands between quotes does not count."""
+    rows = _sample_rows(sample, delimiter)
+    return [row for row in rows if row.cells[1:] and delimiter in re.sub('"[^"]*"', "", row.text)]
 
 
-def _require_only_titles(above: Sequence[_Row], header: _Row) -> None:
+def _require_only_titles(above: Sequence[Row], header: Row, is_id: IsId) -> None:
     for row in above:
-        if (
-            len(row.cells) == len(header.cells)
-            and " " not in "".join(row.cells)
-            and row.cells != ["sep="]
-        ):
+        is_like_data = " " not in "".join(row.cells) or is_id(row.text)
+        if len(row.cells) == len(header.cells) and is_like_data:
             raise LineError(
                 row.line,
                 f"This looks like data, but line {header.line} looks like the header. Remove one.",
             )
 
 
-def _sample_rows(sample: Sequence[str], delimiter: str) -> list[_Row]:
+def _sample_rows(sample: Sequence[str], delimiter: str) -> list[Row]:
     """Parse leniently, because the sample may end inside quotes or the delimiter may be wrong."""
-    return list(_rows(sample, delimiter, strict=False))
-
-
-def _rows(
-    lines: Iterable[str], delimiter: str, *, after: int = 0, strict: bool = True
-) -> Iterator[_Row]:
-    """The rows that are not blank."""
-    reader = csv.reader(
-        islice(lines, after, None), delimiter=delimiter, skipinitialspace=True, strict=strict
-    )
-    line = after + 1
-    try:
-        for raw in reader:
-            cells = [_cell(each) for each in raw]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                yield _Row(line, cells, len(raw))
-            line = after + reader.line_num + 1
-    except csv.Error:
-        raise LineError(line, "This row's quotes do not match, or it is far too long.") from None
-
-
-def _cell(raw: str) -> str:
-    text = raw.strip(_PADDING)
-    guarded = _GUARDED_TEXT.fullmatch(text)
-    return (guarded[1] or guarded[2] or "") if guarded else text
-
-
-def _whole_lines(pieces: Iterable[str]) -> Iterator[str]:
-    line = ""
-    for piece in pieces:
-        line += piece
-        if piece.endswith("\n"):
-            yield line
-            line = ""
-    if line:
-        yield line
+    return list(rows_of(sample, delimiter, strict=False))
