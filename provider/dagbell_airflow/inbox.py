@@ -2,15 +2,17 @@
 
 import json
 import logging
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from dagbell.core.errors import AWS_ERRORS, ConfigError, DagbellError, error_code
-from dagbell.core.reasons import Reject
+from dagbell.core.reasons import Ignore, Reject
 from dagbell.core.runs import Event
-from dagbell.reading.bodies import read_body
+from dagbell.reading.bodies import Reading, read_body
+from dagbell.reading.ids import loggable_event_id
 from dagbell.reading.rules import ReadingRules
 from dagbell.sqs.dead_letters import dead_letter
 from dagbell.sqs.messages import MAX_BATCH_ENTRIES, Message
@@ -25,6 +27,7 @@ _log = logging.getLogger(__name__)
 _SECONDS_TO_SUCCEED = 60
 _SECONDS_PER_RECEIVE = 2
 _SPARE_RECEIVES = 10  # Extra receives make up for batches of only bad or ignored messages.
+_MAX_LOGGED_IDS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +35,7 @@ class Held:
     message: Message
     events: Sequence[Event]
     rejection: Reject | None
+    detail: str | None = None
 
 
 def record_ids_of(held: Sequence[Held]) -> list[str]:
@@ -69,7 +73,8 @@ class Inbox:
             done = [
                 each
                 for each in held
-                if not each.rejection or self._dead_letter(each.message, each.rejection)
+                if not each.rejection
+                or self._dead_letter(each.message, each.rejection, each.detail)
             ]
             receipts = dict(enumerate(each.message.receipt for each in done))
             deleted = len(done) - len(self._queue.delete(receipts))
@@ -82,13 +87,19 @@ class Inbox:
         return [self._read(message) for message in self._queue.receive(count)]
 
     def _read(self, message: Message) -> Held:
-        readings = read_body(message.body, message.first_id, self._rules)
-        rejection = next((each.skip for each in readings if isinstance(each.skip, Reject)), None)
-        return Held(message, [each.event for each in readings if not each.skip], rejection)
+        readings = read_body(message.body, message.first_id, self._rules, message.text_attributes)
+        _log_ignored(message, readings)
+        events = [each.event for each in readings if not each.skip]
+        for each in readings:
+            if isinstance(each.skip, Reject):
+                return Held(message, events, each.skip, each.detail)
+        return Held(message, events, None)
 
-    def _dead_letter(self, message: Message, reason: Reject) -> bool:
-        letter = dead_letter(message, reason, fifo=self._queue.is_fifo)
-        _log.warning("Message %s goes to the dead-letter queue: %s", message.id, reason)
+    def _dead_letter(self, message: Message, reason: Reject, detail: str | None) -> bool:
+        letter = dead_letter(message, reason, detail, fifo=self._queue.is_fifo)
+        _log.warning(
+            "Message %s goes to the dead-letter queue: %s", message.id, _why(reason, detail)
+        )
         try:
             return not self._dead_letters.send({message.id: letter})
         except AWS_ERRORS as error:
@@ -110,6 +121,29 @@ class Inbox:
             raise ConfigError("The queue has no dead-letter queue for bad messages. Give it one.")
         name = json.loads(attributes["RedrivePolicy"])["deadLetterTargetArn"].rpartition(":")[2]
         return f"{url.rpartition('/')[0]}/{name}"
+
+
+def _log_ignored(message: Message, readings: Sequence[Reading]) -> None:
+    """Log one line for each reason, because an ignored event leaves no other trace."""
+    by_reason = defaultdict(list)
+    for each in readings:
+        if isinstance(each.skip, Ignore):
+            by_reason[each.skip].append(each)
+    for reason, ignored in by_reason.items():
+        events = [each.event for each in ignored[:_MAX_LOGGED_IDS]]
+        _log.info(
+            "Ignored %d of the %d events in message %s: %s. First event IDs: %s. Record IDs: %s.",
+            len(ignored),
+            len(readings),
+            message.id,
+            _why(reason, ignored[0].detail),
+            [loggable_event_id(event.id) for event in events],
+            [each for event in events for each in event.record_ids][:_MAX_LOGGED_IDS],
+        )
+
+
+def _why(reason: str, detail: str | None) -> str:
+    return f"{reason} ({detail})" if detail else reason
 
 
 def has_messages(sqs: "SQSClient", queue_url: str) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 from airflow.providers.amazon.aws.hooks.sqs import SqsHook
 
 from dagbell.core.errors import ConfigError
-from dagbell.reading.rules import ReadingRules
+from dagbell.reading.rules import Screen
 from dagbell_airflow.compat import (
     AirflowSensorTimeout,
     AirflowSkipException,
@@ -20,6 +20,7 @@ from dagbell_airflow.compat import (
     is_success_stored,
 )
 from dagbell_airflow.inbox import Held, Inbox, record_ids_of
+from dagbell_airflow.rules import RULE_NAMES, checked_rules
 from dagbell_airflow.trigger import MessagesWaiting
 
 Context = Mapping[str, Any]
@@ -31,7 +32,7 @@ _MAX_MESSAGES = 1000
 class RecordIdSensor(BaseSensorOperator):
     """Waits for messages, and returns their record IDs as a list.
 
-    The connection that the stack outputs names the queue and its rules. `queue_url` and the four
+    The connection that the stack outputs names the queue and its rules. `queue_url` and the five
     rules override it. The sensor defers, unless you give a `mode` or `deferrable=False`.
     """
 
@@ -48,6 +49,7 @@ class RecordIdSensor(BaseSensorOperator):
         event_id_path: str | None = None,
         match: str | None = None,
         id_pattern: str | None = None,
+        screen: Screen = None,
         mode: str | None = None,
         **kwargs: Any,  # noqa: ANN401
     ) -> None:
@@ -64,6 +66,8 @@ class RecordIdSensor(BaseSensorOperator):
         self.event_id_path = event_id_path
         self.match = match
         self.id_pattern = id_pattern
+        self.screen = screen
+        checked_rules(self._own_rules, f"Sensor {self.task_id}")
 
     def execute(self, context: Context) -> Any:  # noqa: ANN401
         if self.deferrable:
@@ -117,9 +121,15 @@ class RecordIdSensor(BaseSensorOperator):
             return str(url)
         raise ConfigError("Give queue_url, or the aws_conn_id of the connection from the stack.")
 
+    @property
+    def _own_rules(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in RULE_NAMES}
+        return {name: value for name, value in values.items() if value not in (None, "")}
+
     @cached_property
     def _inbox(self) -> Inbox:
-        names = ("id_path", "event_id_path", "match", "id_pattern")
-        own = {name: value for name in names if (value := getattr(self, name))}
-        rules = ReadingRules(**self._from_stack.get("rules", {}) | own)
+        rules = checked_rules(
+            self._from_stack.get("rules", {}) | self._own_rules,
+            f"Sensor {self.task_id} with connection {self.aws_conn_id}",
+        )
         return Inbox(self._hook.conn, self._url, rules, self.max_messages)

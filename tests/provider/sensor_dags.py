@@ -9,6 +9,7 @@ from pathlib import Path
 from airflow import DAG
 from airflow.providers.amazon.aws.sensors.sqs import SqsSensor
 
+from dagbell import ConfigError
 from dagbell_airflow import RecordIdSensor
 from dagbell_airflow.compat import task
 
@@ -48,6 +49,24 @@ with dag("bystander"):
 with dag("dying"):
     DiesOnce(
         task_id="wait", aws_conn_id="dagbell_payments", poke_interval=2, retries=2, retry_delay=1
+    )
+
+try:
+    RecordIdSensor(task_id="mistaken", id_path="id", match='op == "c"')
+except ConfigError as error:
+    refusal = str(error)
+    with dag("mistaken"):
+        task(lambda: [refusal], task_id="refusal")()
+
+with dag("filtered"):
+    RecordIdSensor(
+        task_id="wait",
+        aws_conn_id="dagbell_payments",
+        mode="poke",
+        poke_interval=2,
+        id_path="id",
+        match="op == 'c'",
+        screen=False,
     )
 
 with dag("stock"):

@@ -68,6 +68,23 @@ def test_a_poking_sensor_gets_its_ids(airflow, payments):
     payments.queue.wait_until_drained()
 
 
+def test_a_mistaken_rule_is_refused_when_the_dag_is_parsed(airflow):
+    ((refusal,),) = results(airflow, start(airflow, "mistaken"), "refusal")
+
+    assert "Sensor mistaken: match: must have text in single quotes" in refusal
+
+
+def test_a_sensor_uses_its_own_rules_and_logs_what_it_ignores(airflow, payments):
+    card_like = "4111111111111111"
+    for op, record_id in (("u", "ord_ignored"), ("c", card_like)):
+        payments.queue.send(json.dumps({"op": op, "id": record_id, "email": PLANTED}))
+
+    assert results(airflow, start(airflow, "filtered"), "wait") == [[card_like]]
+    payments.queue.wait_until_drained()
+    assert "ord_ignored" in airflow.logs()
+    assert PLANTED not in airflow.logs()
+
+
 def test_a_worker_that_is_killed_after_its_receive_loses_nothing(airflow, triggerer, payments):
     send(payments, "ord_4")
     run_id = start(airflow, "dying")
