@@ -5,12 +5,13 @@ import os
 import platform
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import rig
 from bench.chart import draw
 from bench.comparison import Comparison
-from bench.measures import burst, cold_start, latency, memory, packed, relay, scaling
+from bench.measures import back_pressure, burst, cold_start, latency, memory, packed, relay, scaling
 from bench.stage import set_stage
 from bench.table import table
 from rig.tools import CHECKOUT
@@ -24,6 +25,8 @@ _MEASURES = {
     "scaling": scaling.measure,
     "relay": relay.measure,
 }
+_SIMULATED = "back-pressure"  # It needs no Airflow and no emulator.
+_NAMES = (*_MEASURES, _SIMULATED)
 _INTERRUPTED = 130
 
 
@@ -32,13 +35,9 @@ def main() -> int:
     options = _parse_options()
     results: list[Comparison] = []
     status = 0
-    print("Starting Airflow on PostgreSQL and the emulated AWS, and deploying.", flush=True)
     try:
-        with set_stage(quick_sqs=not options.stock_sqs) as stage:
-            for name in options.measures or _MEASURES:
-                began = time.monotonic()
-                results += _MEASURES[name](stage, options.rounds)
-                print(f"Measured {name} in {time.monotonic() - began:.0f} s.", flush=True)
+        for comparison in _measure(options):
+            results.append(comparison)  # noqa: PERF402 (a failure keeps the results before it)
     except rig.RigError as error:
         print(error, file=sys.stderr)
         status = 1
@@ -53,9 +52,22 @@ def main() -> int:
     return status
 
 
+def _measure(options: argparse.Namespace) -> Iterator[Comparison]:
+    chosen = options.measures or _NAMES
+    if staged := [name for name in chosen if name in _MEASURES]:
+        print("Starting Airflow on PostgreSQL and the emulated AWS, and deploying.", flush=True)
+        with set_stage(quick_sqs=not options.stock_sqs) as stage:
+            for name in staged:
+                began = time.monotonic()
+                yield from _MEASURES[name](stage, options.rounds)
+                print(f"Measured {name} in {time.monotonic() - began:.0f} s.", flush=True)
+    if _SIMULATED in chosen:
+        yield from back_pressure.measure(options.rounds)
+
+
 def _parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", allow_abbrev=False)
-    parser.add_argument("measures", nargs="*", help=f"any of {', '.join(_MEASURES)} (default: all)")
+    parser.add_argument("measures", nargs="*", help=f"any of {', '.join(_NAMES)} (default: all)")
     parser.add_argument("--rounds", type=int, default=3, choices=range(1, 21), metavar="1..20")
     parser.add_argument(
         "--chart",
@@ -67,7 +79,7 @@ def _parse_options() -> argparse.Namespace:
         "--stock-sqs", action="store_true", help="leave the emulator's SQS as slow as it comes"
     )
     options = parser.parse_args()
-    if unknown := set(options.measures) - set(_MEASURES):
+    if unknown := set(options.measures) - set(_NAMES):
         parser.error(f"there is no measure named {', '.join(sorted(unknown))}")
     return options
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 
 from dagbell.core.runs import Run
-from dagbell.trigger.delivery.ledger import Claim, Fate, Ledger
+from dagbell.trigger.delivery.ledger import Claim, Fate, Ledger, Seal
 
 
 class MemoryLedger(Ledger):
@@ -12,7 +12,8 @@ class MemoryLedger(Ledger):
         self._clock = clock
         self._lock = threading.Lock()
         self._claims: dict[str, Claim] = {}
-        self._packs: dict[str, list[Run]] = {}
+        self._packs: dict[str, Seal] = {}
+        self._offers: dict[tuple[str, ...], tuple[int, ...]] = {}
         self._fates: dict[str, Fate] = {}
 
     def claims(self, chunks: Sequence[str]) -> dict[str, Claim]:
@@ -25,14 +26,23 @@ class MemoryLedger(Ledger):
             self._claims |= dict.fromkeys(won, Claim(pack, int(self._clock())))
         return won
 
-    def members(self, pack: str) -> list[Run] | None:
+    def seal_of(self, pack: str) -> Seal | None:
         return self._packs.get(pack)
 
-    def seal(self, pack: str, members: Sequence[Run]) -> list[Run]:
-        return self._packs.setdefault(pack, list(members))
+    def seal(self, pack: str, members: Sequence[Run]) -> Seal:
+        return self._packs.setdefault(pack, Seal(list(members)))
 
     def fate(self, pack: str) -> Fate | None:
         return self._fates.get(pack)
 
     def decide(self, pack: str, fate: Fate) -> Fate:
-        return self._fates.setdefault(pack, fate)
+        with self._lock:
+            if pack not in self._fates or self._fates[pack].state in fate.replaces:
+                self._fates[pack] = fate
+            return self._fates[pack]
+
+    def note_offer(self, pack: str, record_ids: Sequence[str], places: Sequence[int]) -> None:
+        self._offers[pack, *record_ids] = tuple(places)
+
+    def offer(self, pack: str, record_ids: Sequence[str]) -> tuple[int, ...] | None:
+        return self._offers.get((pack, *record_ids))

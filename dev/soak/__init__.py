@@ -1,1 +1,1 @@
-"""Counts lost and doubled events, from Airflow's side, while everything fails."""
+"""Counts what is lost, doubled or stuck, from Airflow's side, while everything fails."""

@@ -1,8 +1,9 @@
-"""Runs the passes, and fails unless no event was lost or doubled."""
+"""Runs the passes, and fails unless every event ended as it should."""
 
 import argparse
 import sys
 from collections.abc import Iterator
+from itertools import product
 
 import rig
 from soak.real import soak_for_real
@@ -23,7 +24,7 @@ def main() -> int:
         return 1
     except KeyboardInterrupt:
         return _INTERRUPTED
-    print("\nNothing was lost or doubled." if is_clean else "\nEvents were lost or doubled.")
+    print("\nEvery event ended as it should." if is_clean else "\nSome events did not end well.")
     return 0 if is_clean else 1
 
 
@@ -41,19 +42,17 @@ def _parse_options() -> argparse.Namespace:
 def _passes(options: argparse.Namespace) -> Iterator[tuple[str, Tally]]:
     if options.only != "real":
         print(f"Seed {options.seed}. The real handler, with Airflow, AWS and the clock simulated.")
-        yield "packed", simulate(options.events, options.seed, pack=True)
-        yield "unpacked", simulate(options.events, options.seed, pack=False)
+        for fifo, pack in product((False, True), (True, False)):
+            name = ("packed" if pack else "unpacked") + (", FIFO" if fifo else "")
+            yield name, simulate(options.events, options.seed, pack=pack, fifo=fifo)
     if options.only != "simulated":
         print("\nThe deployed bundle, with a real Airflow and an emulated AWS.", flush=True)
         yield from soak_for_real(options.seed)
 
 
 def _show(name: str, result: Tally) -> None:
-    print(
-        f"\n  {name}: {result.events:,} events in {result.runs:,} runs, "
-        f"{result.refused:,} refused by the DAG and dead-lettered, "
-        f"{result.lost:,} lost, {result.doubled:,} doubled"
-    )
+    failures = ", ".join(f"{count:,} {kind}" for kind, count in result.failures.items())
+    print(f"\n  {name}: {result.events:,} events in {result.runs:,} runs\n  {failures}")
     for fault, count in sorted(result.faults.items()):
         print(f"    {count:9,} {fault}", flush=True)
 

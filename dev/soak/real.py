@@ -10,8 +10,8 @@ import rig
 from dagbell.core.batching import batches
 from rig.poller import Poller, poller_for
 from rig.processes import scratch_folder
-from soak.tally import Tally, tally
-from soak.traffic import bodies_to_send, make_events
+from soak.tally import Ending, Tally, tally
+from soak.traffic import bodies_to_send, make_messages
 
 # By key: the DAG, and how many events it gets.
 _WORKFLOWS = {"packed": ("process_orders", 5000), "unpacked": ("process_invoices", 100)}
@@ -39,8 +39,8 @@ def _soak(
     airflow: rig.Airflow, workflow: rig.Workflow, poller: Poller, count: int, seed: int
 ) -> Tally:
     chance, dag_id = random.Random(seed), workflow.dag_id
-    events = make_events(count, chance)
-    bodies = bodies_to_send(events, chance)
+    messages = make_messages(count, chance)
+    bodies = bodies_to_send(messages, chance)
     faults: Counter[str] = Counter()
     with poller.polling():
         for number, wave in enumerate(batches(bodies, max_count=len(bodies) / _WAVES)):
@@ -64,7 +64,8 @@ def _soak(
     faults["functions killed in an invocation"] = len(poller.errors)
     output = "".join(function.output() for function in poller.functions)
     faults["repeats that the function recognised"] = output.count('"message":"duplicate"')
-    return tally(events, airflow.received_ids(dag_id).values(), (), faults)
+    runs = [(0.0, record_ids) for record_ids in airflow.received_ids(dag_id).values()]
+    return tally(messages, runs, Ending(), faults)
 
 
 def _kill_one_at_work(poller: Poller, chance: random.Random) -> None:

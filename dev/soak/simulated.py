@@ -1,166 +1,125 @@
-"""The big pass: the real handler's code, with Airflow, the ledger, SQS and time simulated."""
+"""The big pass: hours of random, slow, lasting and selective faults, then time to recover."""
 
-import json
-import logging
-import os
-import random
-from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
-from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
-from unittest.mock import patch
+from collections import defaultdict
 
-from dagbell.contract.settings import TriggerSettings
-from dagbell.reading.rules import ReadingRules
-from dagbell.trigger.delivery.ledger import Ledger
-from dagbell.trigger.handler import Trigger
-from fakes.airflow import FakeAirflow
+from dagbell.core.batching import batches
 from fakes.ledger import MemoryLedger
 from fakes.server import Request, Response
-from soak.faults import Faults, FaultyLedger, FaultyPool, Killed, faulty_sqs
-from soak.memory_queue import Json, MemoryQueue
-from soak.tally import Tally, tally
-from soak.traffic import bodies_to_send, make_events
+from simulation.world import NewLedger, World
+from soak.tally import Ending, Tally, tally
+from soak.traffic import FAILING, Sending, bodies_to_send, make_messages
 
-NewLedger = Callable[[Callable[[], float]], Ledger]
-
-_DAG_ID = "strict_orders"
-_CONCURRENCY = 4
-_TIMEOUT_SECONDS = 60
-_PATIENCE_SECONDS = 24 * 3600  # What has no run this long after the last send counts as lost.
-_SHARE_REFUSED = 0.001
-_OUTAGE_RATE = 0.005  # For each turn.
-_RATE_OF_DOUBLE_DELIVERY = 0.03  # For each message received.
-_RATE_OF_LOST_DELETES = 0.02  # For each batch.
+_MINUTES_OF_TRAFFIC = 180
+_RETRY_HOURS = 0.5  # Short, so that messages expire and operators have work.
+_RECOVERY_SECONDS = 2 * 3600
+_RUNS_A_SECOND = 20
+_FAULTY_EVENTS = 8  # At least about this many are refused, and as many fail.
+_SHARE_FAULTY = 0.001
+_EVENTS_IN_A_GROUP = 50
+# A request can land ten minutes after it timed out, and nothing can take back one that has left.
+_SECONDS_BEFORE_A_REPAIR = 720
 
 
-def simulate(count: int, seed: int, *, pack: bool, new_ledger: NewLedger = MemoryLedger) -> Tally:
-    chance = random.Random(seed)
-    events = make_events(count, chance, share_refused=_SHARE_REFUSED)
-    world = _World(chance, new_ledger, pack=pack)
-    with world.in_place_of_the_real_one(), _silence():
-        world.work_off(deque(bodies_to_send(events, chance)))
-    runs = [run["conf"]["record_ids"] for run in world.airflow.runs(_DAG_ID)]
-    return tally(events, runs, world.queue.dead_bodies, world.faults.counts)
-
-
-class _World:
-    def __init__(self, chance: random.Random, new_ledger: NewLedger, *, pack: bool) -> None:
-        self._chance = chance
-        self._now = self._outage_ends_at = 0.0
-        self._batch_sizes = (3, 10, 30, 100, 300, 1000) if pack else (1, 5, 10, 10)
-        self._settings = _settings(pack=pack)
-        self._ledger = new_ledger(self._clock)
-        self._idle: list[Trigger | None] = [None] * _CONCURRENCY  # None will start cold.
-        self.queue = MemoryQueue(self._clock, chance)
-        self.faults = Faults(chance, self._invoke)
-        self.airflow = FakeAirflow(version=3)
-        self.airflow.interfere = self._answer_of_an_outage
-
-    @contextmanager
-    def in_place_of_the_real_one(self) -> Iterator[None]:
-        login = json.dumps({"username": self.airflow.username, "password": self.airflow.password})
-        clients = {
-            "secretsmanager": SimpleNamespace(get_secret_value=lambda **_: {"SecretString": login}),
-            "sqs": faulty_sqs(self.queue, self.faults),
-            "dynamodb": None,
-        }
-        ledger, pool = (
-            FaultyLedger(self._ledger, self.faults),
-            FaultyPool(self.airflow, self.faults),
-        )
-        with (
-            patch("boto3.client", lambda service, *_, **__: clients[service]),
-            patch("dagbell.trigger.handler.DynamoLedger", lambda *_: ledger),
-            patch("urllib3.PoolManager", lambda **_: pool),
-        ):
-            yield
-
-    def work_off(self, unsent: deque[str]) -> None:
-        last_sent_at, dag = self._now, self.airflow.dags[_DAG_ID]
-        while (unsent or self.queue) and self._now - last_sent_at < _PATIENCE_SECONDS:
-            # The queue is kept short, or each receive would spend its time looking through it.
-            for _ in range(min(len(unsent), 1000 - len(self.queue), max(self._batch_sizes))):
-                self.queue.send(unsent.popleft())
-                last_sent_at = self._now
-            if not self._is_down and self.faults.strikes("Airflow outages", _OUTAGE_RATE):
-                self._outage_ends_at = self._now + self._chance.uniform(10, 600)
-            if not self._invoke():
-                self._now += 10
-            dag.executed = min(len(dag.runs), dag.executed + 10)
-
-    def _invoke(self) -> bool:
-        """False if there is no free function, or nothing for it to do."""
-        records = self.queue.receive(self._chance.choice(self._batch_sizes)) if self._idle else []
-        if not records:
-            return False
-        self._note_redeliveries(records)
-        # Now and then long enough for the claims of an overtaken function to look abandoned.
-        self._now += self._chance.choices([1, 25], [9, 1])[0]
-        function = self._idle.pop() or Trigger(
-            self._settings, clock=self._clock, jitter=self._chance.random
-        )
-        context: Any = SimpleNamespace(
-            aws_request_id="soak", get_remaining_time_in_millis=lambda: _TIMEOUT_SECONDS * 1000
-        )
-        try:
-            reply = function({"Records": records}, context)
-        except Killed:
-            self._idle.append(None)
-            return True
-        self._idle.append(function)
-        if not self.faults.strikes("batches whose deletes were lost", _RATE_OF_LOST_DELETES):
-            failed = {each["itemIdentifier"] for each in reply["batchItemFailures"]}
-            for message_id in {record["messageId"] for record in records} - failed:
-                self.queue.delete(message_id)
-        return True
-
-    def _note_redeliveries(self, records: list[Json]) -> None:
-        for record in records:
-            if record["attributes"]["ApproximateReceiveCount"] != "1":
-                self.faults.counts["redeliveries, regrouped"] += 1
-            if self.faults.strikes("messages left visible in flight", _RATE_OF_DOUBLE_DELIVERY):
-                self.queue.show_again(record["messageId"])
-
-    def _clock(self) -> float:
-        return self._now
-
-    @property
-    def _is_down(self) -> bool:
-        return self._now < self._outage_ends_at
-
-    def _answer_of_an_outage(self, _: Request) -> Response | None:
-        return Response(503) if self._is_down else None
-
-
-def _settings(*, pack: bool) -> TriggerSettings:
-    return TriggerSettings(
-        name="soak",
-        workflow="orders",
-        dag_id=_DAG_ID,
-        auth="password",
-        url="http://127.0.0.1",
-        secret="airflow",
-        queue_url="queue",
-        dead_letter_queue_url="dead-letters",
-        fifo=False,
-        max_ids_per_run=250,  # So that a large batch makes several packs.
-        ledger_table="ledger" if pack else None,
+def simulate(
+    count: int, seed: int, *, pack: bool, fifo: bool = False, new_ledger: NewLedger = MemoryLedger
+) -> Tally:
+    world = World(
+        seed=seed,
+        pack=pack,
+        fifo=fifo,
+        batch_sizes=(3, 10, 30, 100, 300, 1000) if pack and not fifo else (1, 5, 10, 10),
+        new_ledger=new_ledger,
+        max_ids_per_run=250 if pack else 10,  # So that batches and events need several runs.
         max_queued_runs=50,
-        max_concurrency=_CONCURRENCY,
-        retry_hours=96,
-        rules=ReadingRules(),
+        retry_hours=_RETRY_HOURS,
     )
+    return _Soak(world, count).play()
 
 
-@contextmanager
-def _silence() -> Iterator[None]:
-    """Of the function's log lines and metrics."""
-    logging.disable()
-    try:
-        with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
-            yield
-    finally:
-        logging.disable(logging.NOTSET)
+class _Soak:
+    def __init__(self, world: World, count: int) -> None:
+        self._world = world
+        share_faulty = max(_SHARE_FAULTY, _FAULTY_EVENTS / count)
+        self._messages = make_messages(count, world.chance, share_faulty=share_faulty)
+        self._sent_twice = {each.body for each in self._messages if each.copies > 1}
+        names = [f"group-{n}" for n in range(count // _EVENTS_IN_A_GROUP + 1)]
+        self._groups = {
+            each.body: world.chance.choice(names) for each in self._messages if world.settings.fifo
+        }
+        self._deleted_at: dict[str, float] = {}
+        self._outage_ends_at = self._slowness_ends_at = 0.0
+        world.airflow.interfere = self._answer_of_a_fault
+
+    def play(self) -> Tally:
+        world, queue = self._world, self._world.queue
+        bodies = bodies_to_send(self._messages, world.chance)
+        waves = batches(bodies, max_count=len(bodies) / _MINUTES_OF_TRAFFIC)
+        usual_seconds = world.pool.seconds_a_call
+        with world.running(_RUNS_A_SECOND):
+            world.faults.are_on = True
+            for _ in range(_MINUTES_OF_TRAFFIC):
+                for body in next(waves, []):
+                    queue.send(body, self._groups.get(body))
+                self._upset_airflow(usual_seconds)
+                self._repair_some()
+                world.scheduler.sleep(60)
+            world.faults.are_on, world.pool.seconds_a_call = False, usual_seconds
+            world.work_off(_RECOVERY_SECONDS)
+            while queue.dead_letters:
+                letter = queue.dead_letters.pop()
+                queue.send(letter.body, letter.group, letter.first_id)
+            world.work_off(_RECOVERY_SECONDS)
+            world.scheduler.sleep(_SECONDS_BEFORE_A_REPAIR)  # The last late requests land.
+        return tally(self._messages, world.runs, self._ending(), world.faults.counts)
+
+    def _upset_airflow(self, usual_seconds: float) -> None:
+        world, now = self._world, self._world.scheduler.now
+        if world.faults.strikes("Airflow outages", 0.02):
+            self._outage_ends_at = now + world.chance.choice([30, 300, 2400])
+        if world.faults.strikes("spells of a slow Airflow", 0.03):
+            self._slowness_ends_at = now + world.chance.uniform(60, 600)
+            world.pool.seconds_a_call = world.chance.choice([2, 5, 12])
+        elif now >= self._slowness_ends_at:
+            world.pool.seconds_a_call = usual_seconds
+
+    def _answer_of_a_fault(self, request: Request) -> Response | None:
+        faults = self._world.faults
+        if faults.are_on and self._world.scheduler.now < self._outage_ends_at:
+            return Response(503)
+        is_failing = FAILING.encode() in request.body
+        return Response(500) if is_failing and faults.strikes("500s for one ID", 1) else None
+
+    def _repair_some(self) -> None:
+        """Operators delete or redrive a few dead letters at a time, which breaks up packs."""
+        world, queue = self._world, self._world.queue
+        waiting = {each.body for each in queue.messages.values()}
+        last_buried = {letter.body: letter.sent_at for letter in queue.dead_letters}
+        for letter in list(queue.dead_letters):
+            if letter.body in waiting or letter.body in self._deleted_at:
+                continue
+            if world.scheduler.now - last_buried[letter.body] < _SECONDS_BEFORE_A_REPAIR:
+                continue
+            if world.faults.strikes("dead letters redriven", 0.05):
+                queue.dead_letters.remove(letter)
+                queue.send(letter.body, letter.group, letter.first_id)
+                waiting.add(letter.body)
+            elif letter.body not in self._sent_twice and world.faults.strikes(
+                "dead letters deleted", 0.05
+            ):
+                self._deleted_at[letter.body] = world.scheduler.now
+        queue.dead_letters = [
+            each for each in queue.dead_letters if each.body not in self._deleted_at
+        ]
+
+    def _ending(self) -> Ending:
+        queue = self._world.queue
+        groups: defaultdict[str, list[Sending]] = defaultdict(list)
+        for message in self._messages:
+            if message.body in self._groups and message.body not in queue.ever_dead:
+                groups[self._groups[message.body]].append(message)
+        return Ending(
+            waiting={each.body for each in queue.messages.values()},
+            dead={each.body for each in queue.dead_letters},
+            deleted_at=self._deleted_at,
+            groups=groups.values(),
+        )

@@ -25,6 +25,9 @@ class Clock:
     def __call__(self):
         return self.now
 
+    def sleep(self, seconds):
+        self.now += seconds
+
 
 class Harness:
     def __init__(self, airflow, *, pack=False, **settings):
@@ -42,7 +45,7 @@ class Harness:
         self._secrets.create_secret(Name=SECRET)
         self.set_secret(username=airflow.username, password=airflow.password)
 
-        fifo = settings.get("fifo", False)
+        fifo, table = settings.get("fifo", False), create_ledger_table()
         defaults = {
             "name": "acme",
             "workflow": "orders",
@@ -60,7 +63,8 @@ class Harness:
             "max_ids_per_run": 1000,
             "max_queued_runs": 500,
             "max_concurrency": 4,
-            "ledger_table": create_ledger_table() if pack else None,
+            "ledger_table": table if pack else None,
+            "notes_table": table,
             "retry_hours": 96,
             "rules": ReadingRules(),
         }
@@ -68,7 +72,9 @@ class Harness:
         self.function = self.another_function()
 
     def another_function(self):
-        return Trigger(self.settings, clock=self.clock, jitter=random.Random(1).random)
+        return Trigger(
+            self.settings, clock=self.clock, jitter=random.Random(1).random, sleep=self.clock.sleep
+        )
 
     def set_secret(self, **fields):
         self._secrets.put_secret_value(SecretId=SECRET, SecretString=json.dumps(fields))
@@ -106,6 +112,28 @@ class Harness:
         by_id = {record["messageId"]: record for record in records}
         return [by_id[each["itemIdentifier"]] for each in response["batchItemFailures"]]
 
+    def settle(self, *records, at_most=100):
+        """Redelivers until nothing stays, each time to a new function. Returns how often."""
+        for deliveries in range(1, at_most + 1):
+            records = self.invoke(*records, function=self.another_function())
+            if not records:
+                return deliveries
+            self.clock.now += min(self.delays[each["messageId"]] for each in records)
+        raise AssertionError(f"{len(records)} messages still wait after {at_most} deliveries.")
+
+    def slow_down(self, seconds):
+        """Every call takes this long on the clock. Any earlier interference goes on."""
+        earlier = self.airflow.interfere
+        self.airflow.interfere = lambda request: self.clock.sleep(seconds) or earlier(request)
+
+    def redriven(self, record):
+        attributes = {"dagbell.message_id": record["messageId"]}
+        group = record["attributes"].get("MessageGroupId")
+        return self.message(record["body"], group=group, attributes=attributes)
+
+    def ran(self):
+        return [each for run in self.runs() for each in run]
+
     def call(self, event, seconds=60, function=None):
         # Powertools keeps the stream that its first logger was given.
         logging.getLogger("dagbell").handlers[0].stream = self._output
@@ -132,6 +160,12 @@ class Harness:
         return self._output.getvalue()
 
     def logs(self, what):
+        """A deferral's line covers a batch, and is given here once for each event in it."""
+        return [
+            line | each for line in self.whole_lines(what) for each in line.get("waiting", [{}])
+        ]
+
+    def whole_lines(self, what):
         return [line for line in self._lines() if line.get("message") == what]
 
     def reasons(self, what="deferred"):
@@ -181,3 +215,8 @@ def creating_runs(response, *, of=None):
         return None
 
     return interfere
+
+
+def larger_than(size, response):
+    """An interference that answers requests for their size, as a proxy does."""
+    return lambda request: response if len(request.body) > size else None

@@ -70,3 +70,22 @@ def test_a_split_pack_in_the_ledger_keeps_its_runs(make_trigger):
         [["ord_1", "ord_2"]],
         ["dagbell__c1d8d49364c3d15474b07d41fd170cae"],
     )
+
+
+def test_a_narrowed_pack_in_the_ledger_keeps_what_its_run_holds(make_trigger):
+    trigger = make_trigger(pack=True)
+    chunk = "dagbell__235caa2461874d1f236910fc7ad5ba1c"
+    members = f'[["other",["ord_0"]],["{chunk}",["ord_1"]]]'
+    items = [
+        {"key": f"claim#{chunk}", "pack": "p1", "made_at": 1_700_000_000},
+        {"key": "pack#p1", "members": members, "format": 2},
+        {"key": "fate#p1", "fate": "narrowed", "smallest_offer": 1, "carried": "[]"},
+        {"key": "offer#p1#a281225b3fb620de1e5d8e4484202bfe", "places": "[0]"},
+    ]
+    for item in items:
+        boto3.resource("dynamodb").Table("ledger").put_item(Item=item)
+    run = {"dag_run_id": "dagbell__p1", "conf": {"record_ids": ["ord_0"]}}
+    trigger.airflow.dags["process_orders"].runs["dagbell__p1"] = run
+
+    assert trigger.invoke(trigger.message({"record_id": "ord_1", "event_id": "e1"})) == []
+    assert trigger.runs() == [["ord_0"], ["ord_1"]]

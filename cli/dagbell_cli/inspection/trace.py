@@ -86,7 +86,7 @@ def _lines_about(
                 f"There is no log group {names.log_group}. Check your AWS profile and region."
             ) from None
     for timestamp, text in sorted(found, key=lambda entry: entry[0]):
-        for line in _json_lines(text):
+        for line in _about_one_event_each(_json_lines(text)):
             is_ours = line.get("event_id") == event_id or line.get("message_id") == wanted
             if "record_ids" in line and (is_ours or wanted in line["record_ids"]):
                 yield {**line, "at": datetime.fromtimestamp(timestamp / 1000, UTC)}
@@ -108,6 +108,12 @@ def _json_lines(text: str) -> Iterator[Line]:
                 yield json.loads(line)
             except ValueError:
                 continue  # A timeout can cut a log line short.
+
+
+def _about_one_event_each(lines: Iterable[Line]) -> Iterator[Line]:
+    """A deferral is logged once for a whole batch, with its events in `waiting`."""
+    for line in lines:
+        yield from ({**line, **entry} for entry in line.get("waiting", [{}]))
 
 
 def _steps(lines: Iterable[Line]) -> list[Step]:

@@ -12,8 +12,7 @@ MAX_RECEIVE_COUNT = 1000  # The most that SQS allows.
 
 _SHARE_OF_AGE = 0.1
 _MAX_JITTER = 0.25
-_SPARE_RECEIVES = 400  # Most of these are for the quick retries while the backlog is full.
-_QUICK_DELAY_SECONDS = 30
+_SPARE_RECEIVES = 400  # Most of these are for prompt retries.
 # Receives reserved for the short waits early in the schedule, and for crashes and throttles.
 _RECEIVES_KEPT_BACK = 120
 
@@ -24,19 +23,18 @@ def delay_seconds(age_seconds: float, jitter: float) -> int:
     return round(delay * (1 - _MAX_JITTER * jitter))
 
 
-def backlog_delay_seconds(
+def prompt_delay_seconds(
     age_seconds: float, jitter: float, *, receive_count: int, retry_hours: float
 ) -> int:
-    """The wait while Airflow's backlog is full.
+    """The wait of a message that was getting somewhere when its invocation ended.
 
-    It is at most 30 seconds, so that runs start soon after the backlog shrinks. Each retry uses up
-    a receive, so the normal schedule takes over when only enough are left to cover `retry_hours`.
+    It is the shortest there is. Each retry uses up a receive, so the normal schedule takes over
+    when only enough are left to cover `retry_hours`.
     """
     seconds_left = max(retry_hours * 3600 - age_seconds, 0)
     needed = seconds_left / (MAX_DELAY_SECONDS * (1 - _MAX_JITTER)) + _RECEIVES_KEPT_BACK
-    if max_receive_count(retry_hours) - receive_count > needed:
-        age_seconds = min(age_seconds, _QUICK_DELAY_SECONDS / _SHARE_OF_AGE)
-    return delay_seconds(age_seconds, jitter)
+    has_spare_receives = max_receive_count(retry_hours) - receive_count > needed
+    return delay_seconds(0 if has_spare_receives else age_seconds, jitter)
 
 
 @cache

@@ -85,6 +85,19 @@ class Message:
         """The ID that SQS first gave it: a dead letter and a redrive each get a new one."""
         return self.text_of(FIRST_ID_ATTRIBUTE) or self.id
 
+    @property
+    def text_attributes(self) -> dict[str, str]:
+        """Its attributes for `envelope()`, which leaves out the binary ones."""
+        return {
+            name: each.value.decode(errors="replace")
+            for name, each in self.attributes.items()
+            if not each.data_type.startswith("Binary")
+        }
+
+    @property
+    def is_redriven(self) -> bool:
+        return FIRST_ID_ATTRIBUTE in self.attributes
+
 
 @dataclass(frozen=True, slots=True)
 class Outgoing:

@@ -1,16 +1,42 @@
-"""Keeps Airflow's queue of runs short, without asking it before every run."""
+"""Keeps Airflow's queue of runs short, without asking it before every run.
+
+While a full backlog is draining, the function waits for room with its batch. Lambda then leaves the
+other messages unread, which costs nothing and keeps their order. Messages are deferred only when
+the backlog stands still, or when the invocation has to end.
+"""
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
-from dagbell.airflow.client import Airflow
+from dagbell.airflow.client import Airflow, QueuedRuns
 from dagbell.contract.metrics import Metric
 from dagbell.contract.settings import TriggerSettings
+from dagbell.core.deadline import Deadline
+from dagbell.core.deferrals import Defer
+from dagbell.trigger.outcomes import Deferred
+from dagbell.trigger.seniority import Seniority
 from dagbell.trigger.telemetry import Telemetry
+
+GIVING_WAY = Deferred(Defer.BACKLOG_FULL, "OlderMessagesFirst")
+_STANDING_STILL = Deferred(Defer.BACKLOG_FULL)
+_STILL_DRAINING = Deferred(Defer.BACKLOG_FULL, "Draining", retry_promptly=True)
 
 _SECONDS_TO_TRUST_ROOM = 10
 _SECONDS_TO_TRUST_FULL = 2
 _SECONDS_TO_TRUST_UNKNOWN = 60
+_TRUST_PER_SECOND_OF_ASKING = 10  # Counting must not take up all of a slow Airflow's time.
+_SECONDS_TO_WAIT_FOR_MOVEMENT = 20
+_SECONDS_TO_USE_ROOM = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    """The passing of time, which tests and simulations replace."""
+
+    clock: Callable[[], float]
+    sleep: Callable[[float], None]
+    jitter: Callable[[], float]
 
 
 class Backlog:
@@ -19,42 +45,66 @@ class Backlog:
         airflow: Airflow,
         settings: TriggerSettings,
         telemetry: Telemetry,
-        clock: Callable[[], float],
+        seniority: Seniority,
+        timing: Timing,
     ) -> None:
         self._airflow = airflow
         self._settings = settings
         self._telemetry = telemetry
-        self._clock = clock
-        self._is_full = False
-        self._trusted_until = -math.inf
-        self._runs_before_next_look = math.inf
+        self._seniority = seniority
+        self._timing = timing
+        self._seen: QueuedRuns | None = None
+        self._trusted_until = self._moved_at = -math.inf
+        self._own_runs_since = 0
 
-    def is_full(self) -> bool:
-        if self._clock() >= self._trusted_until or self._runs_before_next_look <= 0:
-            self._look()
-        return self._is_full
+    def wait_for_room(self, sent_at: float, deadline: Deadline) -> Deferred | None:
+        """Returns None once a message that was sent at this time may start a run."""
+        limit = self._settings.max_queued_runs
+        while (queued := self._count()) is not None:
+            # Below half the limit anyone may go, so that Airflow never idles for a hidden message.
+            if queued >= limit // 2 and self._seniority.must_give_way(sent_at):
+                return GIVING_WAY
+            if queued < limit:
+                break
+            if self._timing.clock() - self._moved_at >= _SECONDS_TO_WAIT_FOR_MOVEMENT:
+                return _STANDING_STILL
+            # With jitter, no function is always the last to see a free place.
+            pause = _SECONDS_TO_TRUST_FULL * (1 + self._timing.jitter() / 2)
+            if deadline.seconds_left < pause + _SECONDS_TO_USE_ROOM:
+                return _STILL_DRAINING
+            self._timing.sleep(pause)
+        return None
 
     def note_new_run(self) -> None:
-        self._runs_before_next_look -= 1
+        self._own_runs_since += 1
+
+    def _count(self) -> int | None:
+        """About how many runs are queued, or None if the user may not read runs."""
+        if self._timing.clock() >= self._trusted_until or self._has_used_own_share():
+            self._look()
+        return self._seen.count + self._own_runs_since if self._seen else None
+
+    def _has_used_own_share(self) -> bool:
+        """The other functions fill the same room, so each takes a share and then counts again."""
+        if not (self._seen and self._own_runs_since):
+            return False
+        room = self._settings.max_queued_runs - self._seen.count
+        return self._own_runs_since >= room / self._settings.max_concurrency
 
     def _look(self) -> None:
-        runs = self._airflow.queued_runs()
-        queued = runs and runs.count
-        self._is_full = queued is not None and queued >= self._settings.max_queued_runs
-        self._runs_before_next_look = math.inf
-        if queued is None:
-            seconds = _SECONDS_TO_TRUST_UNKNOWN
-            dag_id = self._settings.dag_id
-            self._telemetry.warn(
-                "backlog_unknown",
-                f"max_queued_runs needs can_read on DAG:{dag_id} and DAG Run:{dag_id}.",
-            )
+        asked_at, before = self._timing.clock(), self._seen
+        self._seen, self._own_runs_since = self._airflow.queued_runs(), 0
+        now, dag_id = self._timing.clock(), self._settings.dag_id
+        if self._seen is None:
+            self._trusted_until = now + _SECONDS_TO_TRUST_UNKNOWN
+            advice = f"max_queued_runs needs can_read on DAG:{dag_id} and DAG Run:{dag_id}."
+            self._telemetry.warn("backlog_unknown", advice)
+            return
+        self._telemetry.sample(Metric.QUEUED_RUNS, self._seen.count)
+        if self._seen != before:
+            self._moved_at = now
+        if self._seen.count >= self._settings.max_queued_runs:
+            self._trusted_until = now + _SECONDS_TO_TRUST_FULL
         else:
-            seconds = _SECONDS_TO_TRUST_FULL if self._is_full else _SECONDS_TO_TRUST_ROOM
-            self._telemetry.sample(Metric.QUEUED_RUNS, queued)
-            # Concurrent invocations add runs too, so use only a share of the free places before
-            # counting again.
-            if not self._is_full:
-                room = self._settings.max_queued_runs - queued
-                self._runs_before_next_look = room / self._settings.max_concurrency
-        self._trusted_until = self._clock() + seconds
+            for_slowness = (now - asked_at) * _TRUST_PER_SECOND_OF_ASKING
+            self._trusted_until = now + max(_SECONDS_TO_TRUST_ROOM, for_slowness)

@@ -11,65 +11,83 @@ from dataclasses import replace
 from dagbell.contract.settings import TriggerSettings
 from dagbell.core.deferrals import Defer
 from dagbell.core.reasons import Ignore, Reject
-from dagbell.core.runs import Event
 from dagbell.reading.bodies import read_body
-from dagbell.sqs.backoff import backlog_delay_seconds, delay_seconds
+from dagbell.sqs.backoff import delay_seconds, prompt_delay_seconds
 from dagbell.sqs.dead_letters import dead_letter
 from dagbell.sqs.messages import Message
-from dagbell.trigger.delivery.arrivals import Arrival, Deliver
-from dagbell.trigger.outcomes import Deferred, Failure, Ignored, Outcome, Rejected, Started, Verdict
+from dagbell.trigger.delivery.arrivals import Deliver, arrivals_of
+from dagbell.trigger.outcomes import (
+    Deferred,
+    Failure,
+    Ignored,
+    Outcome,
+    Rejected,
+    Result,
+    Started,
+    Verdict,
+)
 from dagbell.trigger.queues import Queues
 
 # A 6 MB batch can hold two million IDs or events, too many for the function's memory and time. Once
 # these limits are reached, the batch's other messages wait for the next delivery.
 _MAX_EVENTS = 20_000
 _MAX_IDS = 200_000
-_UNREAD = Deferred(Defer.OUT_OF_TIME, "BatchTooLarge", tried=False)
+_UNREAD = Deferred(Defer.OUT_OF_TIME, "BatchTooLarge", tried=False, retry_promptly=True)
 
 
 def judge_batch(
     messages: Sequence[Message], *, deliver: Deliver, settings: TriggerSettings, now: float
 ) -> list[Verdict]:
     arrivals = []
-    outcomes: defaultdict[str, list[tuple[Event, Outcome]]] = defaultdict(list)
+    results: defaultdict[str, list[Result]] = defaultdict(list)
     dropped_fields: Counter[str] = Counter()
     events = ids = 0
-    for message in messages:
+    # The oldest go first, so that a large message is not left unread again and again.
+    for message in messages if settings.fifo else sorted(messages, key=lambda each: each.sent_at):
         if events >= _MAX_EVENTS or ids >= _MAX_IDS:
-            outcomes[message.id].append((Event(message.first_id, ()), _UNREAD))
+            results[message.id].append(Result(message.first_id, (), _UNREAD))
             continue
-        for reading in read_body(message.body, message.first_id, settings.rules):
+        for reading in read_body(
+            message.body, message.first_id, settings.rules, message.text_attributes
+        ):
+            event = reading.event
             events += 1
-            ids += len(reading.event.record_ids)
+            ids += len(event.record_ids)
             dropped_fields[message.id] += reading.dropped_fields
             if reading.skip is None:
-                arrivals.append(Arrival(message, reading.event))
+                arrivals += arrivals_of(message, event, settings)
             else:
-                outcomes[message.id].append((reading.event, _skipped(reading.skip)))
+                skipped = _skipped(reading.skip, reading.detail)
+                results[message.id].append(Result(event.id, event.record_ids, skipped))
     for arrival, outcome in deliver(arrivals):
-        outcomes[arrival.message.id].append((arrival.event, outcome))
+        result = Result(arrival.event_id, arrival.chunk.record_ids, outcome)
+        results[arrival.message.id].append(result)
 
     verdicts = []
     for message in messages:
         overdue = now - message.sent_at >= settings.retry_hours * 3600
-        failure = _failure([each for _, each in outcomes[message.id]], overdue=overdue)
-        verdicts.append(Verdict(message, outcomes[message.id], failure, dropped_fields[message.id]))
+        failure = _failure(results[message.id], overdue=overdue)
+        verdicts.append(Verdict(message, results[message.id], failure, dropped_fields[message.id]))
     return verdicts
 
 
-def _skipped(reason: Reject | Ignore) -> Outcome:
-    return Rejected(reason) if isinstance(reason, Reject) else Ignored(reason)
+def _skipped(reason: Reject | Ignore, detail: str | None) -> Outcome:
+    return Rejected(reason, detail) if isinstance(reason, Reject) else Ignored(reason)
 
 
-def _failure(outcomes: Sequence[Outcome], *, overdue: bool) -> Failure | None:
+def _failure(results: Sequence[Result], *, overdue: bool) -> Failure | None:
     """A deferral outranks a rejection: the message's good events must get their runs first."""
+    outcomes = [each.outcome for each in results]
     for outcome in outcomes:
         if isinstance(outcome, Deferred):
-            progressing = any(isinstance(each, Started) for each in outcomes)
-            if overdue and not progressing and outcome.tried:
+            if overdue and outcome.tried and not _has_new_runs(results):
                 return Rejected(Reject.EXPIRED, f"last failure: {outcome.reason}")
             return outcome
     return next((each for each in outcomes if isinstance(each, Rejected)), None)
+
+
+def _has_new_runs(results: Sequence[Result]) -> bool:
+    return any(isinstance(each.outcome, Started) for each in results)
 
 
 def dead_letter_rejected(
@@ -108,8 +126,8 @@ def plan_delays(
         if isinstance(verdict.failure, Deferred):
             message = verdict.message
             age = now - message.sent_at
-            if verdict.failure.reason is Defer.BACKLOG_FULL:
-                delay = backlog_delay_seconds(
+            if verdict.failure.retry_promptly or _has_new_runs(verdict.results):
+                delay = prompt_delay_seconds(
                     age,
                     jitter(),
                     receive_count=message.receive_count,

@@ -15,18 +15,23 @@ from dagbell.airflow.transport import Transport
 from dagbell.contract.questions import DOCTOR_EVENT
 from dagbell.contract.settings import TriggerSettings, load_settings
 from dagbell.core.deadline import Deadline
+from dagbell.core.deferrals import Defer
 from dagbell.core.library_logs import silence_libraries
 from dagbell.sqs.messages import Message
-from dagbell.trigger.backlog import Backlog
+from dagbell.trigger.backlog import Backlog, Timing
 from dagbell.trigger.batch import dead_letter_rejected, judge_batch, plan_delays
 from dagbell.trigger.connecting import QUICK_AWS, connect_to_airflow
 from dagbell.trigger.delivery.arrivals import Deliver
 from dagbell.trigger.delivery.direct import deliver_directly
 from dagbell.trigger.delivery.ledger import DynamoLedger
 from dagbell.trigger.delivery.packed import Packer
+from dagbell.trigger.delivery.resuming import deliver_the_rest
 from dagbell.trigger.doctor import examine, for_packing
+from dagbell.trigger.notes import Notes
+from dagbell.trigger.outcomes import Verdict
 from dagbell.trigger.pause import PauseWatch
 from dagbell.trigger.queues import Queues
+from dagbell.trigger.seniority import Seniority
 from dagbell.trigger.starter import RunStarter
 from dagbell.trigger.telemetry import Telemetry
 
@@ -44,7 +49,12 @@ class Trigger:
     """Lives as long as its Lambda environment, so that invocations reuse connections and logins."""
 
     def __init__(
-        self, settings: TriggerSettings, *, clock: Callable[[], float], jitter: Callable[[], float]
+        self,
+        settings: TriggerSettings,
+        *,
+        clock: Callable[[], float],
+        jitter: Callable[[], float],
+        sleep: Callable[[float], None] = time.sleep,
     ) -> None:
         silence_libraries()
         self._settings = settings
@@ -58,11 +68,15 @@ class Trigger:
         )
         self._airflow = connect_to_airflow(settings, transport, clock)
         self._pause_watch = PauseWatch(self._airflow, self._telemetry, clock)
-        self._backlog = Backlog(self._airflow, settings, self._telemetry, clock)
+        dynamodb = cache(lambda: boto3.client("dynamodb", config=QUICK_AWS.merge(_UNVALIDATED)))
+        self._notes = Notes(dynamodb, settings, self._sqs_deadline, self._telemetry, clock)
+        self._seniority = Seniority(self._notes, clock)
+        self._backlog = Backlog(
+            self._airflow, settings, self._telemetry, self._seniority, Timing(clock, sleep, jitter)
+        )
         self._ledger = None
         if table := settings.ledger_table:
-            dynamodb = boto3.client("dynamodb", config=QUICK_AWS.merge(_UNVALIDATED))
-            self._ledger = DynamoLedger(dynamodb, table, self._airflow_deadline, clock)
+            self._ledger = DynamoLedger(dynamodb(), table, self._airflow_deadline, clock)
         sqs = cache(lambda: boto3.client("sqs", config=QUICK_AWS))
         self._queues = Queues(sqs, settings, self._sqs_deadline)
 
@@ -86,7 +100,7 @@ class Trigger:
 
     def _delivery(self, starter: RunStarter) -> Deliver:
         if self._ledger is None:
-            return partial(deliver_directly, starter=starter, settings=self._settings)
+            return partial(deliver_directly, starter=starter, fifo=self._settings.fifo)
         return Packer(
             self._ledger,
             starter,
@@ -98,10 +112,11 @@ class Trigger:
     def _settle(self, messages: list[Message]) -> list[Message]:
         """Returns the messages that stay in the queue."""
         settings, now = self._settings, self._clock()
-        starter = RunStarter(self._airflow, self._backlog)
-        verdicts = judge_batch(
-            messages, deliver=self._delivery(starter), settings=settings, now=now
+        starter = RunStarter(self._airflow, self._backlog, self._airflow_deadline)
+        deliver = partial(
+            deliver_the_rest, deliver=self._delivery(starter), notes=self._notes, fifo=settings.fifo
         )
+        verdicts = judge_batch(messages, deliver=deliver, settings=settings, now=now)
         verdicts = dead_letter_rejected(verdicts, self._queues, fifo=settings.fifo)
         if starter.is_airflow_answering:
             self._pause_watch.look()
@@ -113,8 +128,16 @@ class Trigger:
                 "These messages will be retried after the visibility timeout.",
                 count=missed,
             )
+        if behind_backlog := [
+            each.message.sent_at for each in verdicts if _is_behind_backlog(each)
+        ]:
+            self._seniority.note_waiting(min(behind_backlog))
         self._telemetry.report(verdicts, now, self._airflow.run_url)
         return [message for message, _ in delays]
+
+
+def _is_behind_backlog(verdict: Verdict) -> bool:
+    return verdict.failure is not None and verdict.failure.reason is Defer.BACKLOG_FULL
 
 
 @cache

@@ -1,13 +1,13 @@
 """What can happen to a message and to the events in it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.errors import where_it_happened
 from dagbell.core.reasons import Ignore, Reject
-from dagbell.core.runs import Event, Run
+from dagbell.core.runs import Run
 from dagbell.sqs.messages import Message
 
 
@@ -32,11 +32,14 @@ class Deferred:
     detail: str | None = None
     # This is False if the event was not attempted, in which case its message cannot expire.
     tried: bool = True
+    # This is True if nothing failed, and the invocation only ended too soon.
+    retry_promptly: bool = False
 
     @classmethod
     def after(cls, error: Exception) -> Self:
         if isinstance(error, DeferError):
-            return cls(error.reason, error.detail, tried=error.reason is not Defer.OUT_OF_TIME)
+            is_late = error.reason is Defer.OUT_OF_TIME
+            return cls(error.reason, error.detail, tried=not is_late, retry_promptly=is_late)
         return cls(Defer.INTERNAL_ERROR, where_it_happened(error))
 
 
@@ -51,10 +54,19 @@ Outcome = Started | Duplicate | Ignored | Failure
 
 
 @dataclass(frozen=True, slots=True)
+class Result:
+    """What happened to an event, or to one chunk of a large event."""
+
+    event_id: str = field(repr=False)
+    record_ids: tuple[str, ...]
+    outcome: Outcome
+
+
+@dataclass(frozen=True, slots=True)
 class Verdict:
     """A message's fate. It stays in its queue exactly when `failure` is a deferral."""
 
     message: Message
-    outcomes: Sequence[tuple[Event, Outcome]]
+    results: Sequence[Result]
     failure: Failure | None
     dropped_fields: int

@@ -1,84 +1,77 @@
 """Starts a batch's runs, and stops calling Airflow once it is down or its backlog is full."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from dagbell.airflow.client import Airflow
+from dagbell.core.deadline import Deadline
 from dagbell.core.deferrals import Defer
 from dagbell.core.reasons import RejectError
 from dagbell.core.runs import Run
-from dagbell.trigger.backlog import Backlog
+from dagbell.trigger.backlog import GIVING_WAY, Backlog
 from dagbell.trigger.outcomes import Deferred, Duplicate, Outcome, Rejected, Started
 
-T = TypeVar("T")
-
 # These failures may affect only one request. Any other would hit the next request too.
-_MAY_BE_ISOLATED = {Defer.SERVER_ERROR, Defer.REQUEST_REFUSED, Defer.CONFLICT, Defer.INTERNAL_ERROR}
-_ISOLATED_FAILURES_IN_A_ROW = 3
+_MAY_BE_ISOLATED = {
+    Defer.SERVER_ERROR,
+    Defer.REQUEST_REFUSED,
+    Defer.REQUEST_BLOCKED,
+    Defer.CONFLICT,
+    Defer.INTERNAL_ERROR,
+}
+# This many of them in a row count as an outage. Each message of an unpacked batch still gets a try.
+_ISOLATED_FAILURES_IN_A_ROW = 10
 
 
 class RunStarter:
-    def __init__(self, airflow: Airflow, backlog: Backlog) -> None:
-        self._airflow = airflow
-        self._backlog = backlog
-        self._failures_in_a_row = 0
-        self._has_tried = False
+    """Lives for one batch. Once `outage` is set, it is the answer to everything."""
+
+    def __init__(self, airflow: Airflow, backlog: Backlog, deadline: Deadline) -> None:
+        self.airflow = airflow
         self.outage: Deferred | None = None
+        self._backlog = backlog
+        self._deadline = deadline
+        self._failures_in_a_row = 0
+        self._was_asked = self._takes_runs = False
 
     @property
     def is_airflow_answering(self) -> bool:
-        return self.outage.reason is Defer.BACKLOG_FULL if self.outage else self._has_tried
+        return self.outage.reason is Defer.BACKLOG_FULL if self.outage else self._was_asked
 
-    def is_ready(self) -> bool:
-        """Whether runs can be started now. If not, `outage` says why."""
-        if self._ask(self._backlog.is_full, unknown=False):
-            self.outage = Deferred(Defer.BACKLOG_FULL)
-        return not self.outage
-
-    def start(self, run: Run) -> Outcome:
-        self.is_ready()
+    def wait_for_turn(self, sent_at: float) -> Deferred | None:
+        """Returns None once a message of this age may start a run, or else why it may not."""
         if self.outage:
             return self.outage
-        self._has_tried = True
+        self._was_asked = True
         try:
-            created = self._airflow.create_run(run)
+            obstacle = self._backlog.wait_for_room(sent_at, self._deadline)
+        except Exception as error:  # noqa: BLE001 (as in start)
+            self._note(error, counts=False)
+            return self.outage
+        if obstacle is not GIVING_WAY:  # That one says nothing about the batch's older messages.
+            self.outage = obstacle
+        return obstacle
+
+    def start(self, run: Run, *, can_be_divided: bool = False) -> Outcome:
+        """The failure of a run that can be divided is not yet a sign of an outage."""
+        try:
+            created = self.airflow.create_run(run)
         except RejectError as error:
+            self._failures_in_a_row = 0
             return Rejected(error.reason)
         except Exception as error:  # noqa: BLE001 (one event's bug must not fail its batch)
-            return self._note(error)
+            return self._note(error, counts=not can_be_divided)
         self._failures_in_a_row = 0
         if not created:
             return Duplicate(run)
+        self._takes_runs = True
         self._backlog.note_new_run()
         return Started(run)
 
-    def is_known_absent(self, run: Run) -> bool:
-        return self._ask(lambda: self._airflow.has_run(run.id) is False, unknown=False)
-
-    def count_existing(self, runs: Sequence[Run]) -> int:
-        """How many of an event's runs exist. They are created in order, so this can bisect."""
-
-        def search() -> int:
-            return bisect_left(runs, x=True, key=lambda run: not self._airflow.has_run(run.id))
-
-        return self._ask(search, unknown=0)
-
-    def _ask(self, question: Callable[[], T], *, unknown: T) -> T:
-        if self.outage:
-            return unknown
-        try:
-            return question()
-        except Exception as error:  # noqa: BLE001 (as in start)
-            self._note(error)
-            return unknown
-
-    def _note(self, error: Exception) -> Deferred:
+    def _note(self, error: Exception, *, counts: bool) -> Deferred:
         deferred = Deferred.after(error)
-        self._failures_in_a_row += 1
+        self._failures_in_a_row += counts
         if deferred.reason not in _MAY_BE_ISOLATED:
             self.outage = deferred
-        elif self._failures_in_a_row >= _ISOLATED_FAILURES_IN_A_ROW:
+        elif self._failures_in_a_row >= _ISOLATED_FAILURES_IN_A_ROW and not self._takes_runs:
             self.outage = replace(deferred, tried=False)
         return deferred

@@ -1,8 +1,7 @@
 """The trigger's logs and metrics. They hold IDs, counts and our own reason codes, and no more."""
 
-import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from http import HTTPStatus
 
 from aws_lambda_powertools import Logger
@@ -10,29 +9,17 @@ from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
 from dagbell.contract.metrics import NAMESPACE, REASON_DIMENSION, Metric, dimensions
 from dagbell.contract.settings import TriggerSettings
-from dagbell.core.batching import batches
 from dagbell.core.deferrals import Defer
-from dagbell.core.runs import Event
-from dagbell.reading.ids import loggable_event_id
+from dagbell.trigger.log_lines import lines_about
 from dagbell.trigger.outcomes import (
     Deferred,
     Duplicate,
     Failure,
     Ignored,
-    Outcome,
-    Rejected,
     Started,
     Verdict,
 )
 
-_IDS_PER_LINE = 100  # Keeps a line of the longest IDs under CloudWatch's size limit.
-_LOG_LINES: dict[type[Outcome], tuple[int, str]] = {
-    Started: (logging.INFO, "started"),
-    Duplicate: (logging.INFO, "duplicate"),
-    Ignored: (logging.INFO, "ignored"),
-    Deferred: (logging.WARNING, "deferred"),
-    Rejected: (logging.ERROR, "rejected"),
-}
 _CREDENTIAL_TROUBLE = {
     Defer.CREDENTIALS_REFUSED,
     Defer.FORBIDDEN,
@@ -71,8 +58,8 @@ class Telemetry:
     def report(
         self, verdicts: Sequence[Verdict], now: float, run_url: Callable[[str], str]
     ) -> None:
-        for verdict in verdicts:
-            self._log(verdict, run_url)
+        for line in lines_about(verdicts, self._settings.dag_id, run_url):
+            self._logger.log(line.level, line.what, extra=line.fields)
         totals = [(metric, count) for metric, count in _totals(verdicts).items() if count]
         oldest = max((now - verdict.message.sent_at for verdict in verdicts), default=0)
         self._emit([*totals, (Metric.MESSAGE_AGE, max(round(oldest), 0)), *self._samples], {})
@@ -82,38 +69,6 @@ class Telemetry:
         by_reason = Counter((_metric_of(failure), failure.reason) for failure in failures)
         for (metric, reason), count in by_reason.items():
             self._emit([(metric, count)], {REASON_DIMENSION: reason})
-
-    def _log(self, verdict: Verdict, run_url: Callable[[str], str]) -> None:
-        for event, outcome in _without_repeats(verdict):
-            fields: dict[str, object] = {
-                "message_id": verdict.message.id,
-                "receive_count": verdict.message.receive_count,
-                "event_id": loggable_event_id(event.id),
-            }
-            if isinstance(outcome, Started | Duplicate):
-                run = outcome.run
-                fields |= {"run_id": run.id, "run_url": run_url(run.id)}
-                self._log_ids(outcome, run.record_ids, fields)
-            elif isinstance(outcome, Ignored):
-                self._log_ids(outcome, event.record_ids, fields | {"reason": outcome.reason})
-            else:
-                # Log the whole message's result, because an overdue deferral has become a
-                # rejection.
-                failure = verdict.failure or outcome
-                advice = failure.reason.advice_about(self._settings.dag_id)
-                fields |= {"reason": failure.reason, "detail": failure.detail, "advice": advice}
-                # A large event's IDs would fill the log at each of its hundreds of tries.
-                is_repeat = isinstance(failure, Deferred) and verdict.message.receive_count > 1
-                self._log_ids(
-                    failure, event.record_ids[: _IDS_PER_LINE if is_repeat else None], fields
-                )
-
-    def _log_ids(
-        self, outcome: Outcome, record_ids: Sequence[str], fields: Mapping[str, object]
-    ) -> None:
-        level, what = _LOG_LINES[type(outcome)]
-        for page in list(batches(record_ids, max_count=_IDS_PER_LINE)) or [[]]:
-            self._logger.log(level, what, extra={**fields, "record_ids": page})
 
     def _emit(self, values: Iterable[tuple[Metric, float]], extra: Mapping[str, str]) -> None:
         metrics = EphemeralMetrics(namespace=NAMESPACE)
@@ -126,22 +81,6 @@ class Telemetry:
             metrics.flush_metrics()
 
 
-def _without_repeats(verdict: Verdict) -> Iterator[tuple[Event, Outcome]]:
-    """The verdict's outcomes, without those that would repeat the previous log line.
-
-    Each run of a large event can fail, and each failure would list all the event's IDs.
-    """
-    last_line = None
-    for event, outcome in verdict.outcomes:
-        if not isinstance(outcome, Started | Duplicate):
-            shown = outcome if isinstance(outcome, Ignored) else verdict.failure
-            line = (event.id, event.record_ids, shown)
-            if line == last_line:
-                continue
-            last_line = line
-        yield event, outcome
-
-
 def _metric_of(failure: Failure) -> Metric:
     return Metric.DEFERRED if isinstance(failure, Deferred) else Metric.REJECTED
 
@@ -150,7 +89,7 @@ def _totals(verdicts: Sequence[Verdict]) -> Counter[Metric]:
     totals: Counter[Metric] = Counter()
     new_runs = set()
     for verdict in verdicts:
-        for _, outcome in verdict.outcomes:
+        for outcome in (each.outcome for each in verdict.results):
             if isinstance(outcome, Started):
                 new_runs.add(outcome.run.id)  # The events of a pack share one.
                 totals[Metric.RECORD_IDS] += len(outcome.run.record_ids)

@@ -1,34 +1,66 @@
-"""A small `make soak`, and proof that it notices what it is meant to count."""
+"""A small `make soak`, and proof that it notices each thing that it is meant to count."""
 
 import pytest
 
 from dagbell.airflow.client import Airflow
+from dagbell.core.deferrals import Defer
+from dagbell.trigger.delivery import direct
+from dagbell.trigger.delivery.ledger import Seal
+from dagbell.trigger.delivery.packed import Packer
+from dagbell.trigger.outcomes import Deferred
+from dagbell.trigger.starter import RunStarter
 from fakes.ledger import MemoryLedger
 from soak.simulated import simulate
 
 
-@pytest.mark.parametrize(("pack", "events"), [(True, 4000), (False, 600)])
-def test_no_event_is_lost_or_doubled(pack, events):
-    result = simulate(events, seed=1, pack=pack)
+@pytest.mark.parametrize("fifo", [False, True], ids=["standard", "fifo"])
+@pytest.mark.parametrize(("pack", "events"), [(True, 1500), (False, 600)])
+def test_every_event_ends_as_it_should(pack, fifo, events):
+    result = simulate(events, seed=1, pack=pack, fifo=fifo)
 
-    assert (result.lost, result.doubled) == (0, 0)
-    assert result.faults["functions killed"]
-    assert result.faults["Airflow replies lost"]
+    assert result.is_clean, result.failures
+    assert result.faults.keys() >= {
+        "functions killed",
+        "Airflow replies lost",
+        "requests that timed out and landed later",
+        "spells of a slow Airflow",
+        "500s for one ID",
+        "dead letters deleted",
+        "dead letters redriven",
+    }
 
 
 def test_a_seed_gives_the_same_soak_again():
-    assert simulate(500, seed=2, pack=True) == simulate(500, seed=2, pack=True)
+    assert simulate(100, seed=2, pack=True) == simulate(100, seed=2, pack=True)
 
 
 def test_a_ledger_that_forgets_its_packs_doubles_events():
     class Forgetful(MemoryLedger):
         def seal(self, pack, members):
-            return list(members)
+            return Seal(list(members))
 
-    assert simulate(500, seed=1, pack=True, new_ledger=Forgetful).doubled
+    assert simulate(300, seed=1, pack=True, new_ledger=Forgetful).failures["doubled"]
 
 
 def test_a_client_that_only_pretends_loses_events(monkeypatch):
     monkeypatch.setattr(Airflow, "create_run", lambda *_: True)
 
-    assert simulate(50, seed=1, pack=False).lost == 50
+    assert simulate(50, seed=1, pack=False).failures["lost"] == 50
+
+
+def test_a_function_that_defers_for_ever_leaves_events_waiting(monkeypatch):
+    monkeypatch.setattr(RunStarter, "start", lambda *_: Deferred(Defer.CLAIMED, tried=False))
+
+    assert simulate(10, seed=1, pack=False).failures["still waiting"] == 10
+
+
+def test_packs_that_always_go_whole_run_deleted_events(monkeypatch):
+    monkeypatch.setattr(Packer, "_must_go_whole", lambda *_: True)
+
+    assert simulate(1500, seed=1, pack=True).failures["run after deletion"]
+
+
+def test_a_function_that_ignores_groups_breaks_their_order(monkeypatch):
+    monkeypatch.setattr(direct, "_taking_turns", lambda arrivals, fifo: arrivals[::-1])
+
+    assert simulate(300, seed=1, pack=False, fifo=True).failures["groups out of order"]

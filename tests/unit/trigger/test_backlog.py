@@ -1,14 +1,24 @@
-"""Behind a backlog, messages wait in SQS and come back promptly."""
+"""Behind a backlog, older messages go first, and waiting costs little."""
 
 import pytest
 
-from dagbell.sqs.backoff import backlog_delay_seconds, delay_seconds, max_receive_count
+from dagbell.sqs.backoff import delay_seconds, max_receive_count, prompt_delay_seconds
+from simulation.bursts import simulate_burst
 
 HOUR = 3600
 
 
+def drain(trigger, seconds_a_run):
+    dag, start = trigger.airflow.dags["process_orders"], trigger.clock.now
+
+    def execute(_):
+        dag.executed = min(len(dag.runs), int((trigger.clock.now - start) / seconds_a_run))
+
+    trigger.airflow.interfere = execute
+
+
 @pytest.mark.parametrize("pack", [False, True])
-def test_messages_wait_until_there_is_room(make_trigger, pack):
+def test_messages_wait_in_their_queue_while_the_backlog_stands_still(make_trigger, pack):
     trigger = make_trigger(pack=pack, max_queued_runs=3, max_ids_per_run=1)
     messages = [trigger.message(f"ord_{n}") for n in range(5)]
     trigger.clock.now += HOUR
@@ -16,12 +26,65 @@ def test_messages_wait_until_there_is_room(make_trigger, pack):
     waiting = trigger.invoke(*messages)
     assert waiting == messages[3:]
     assert trigger.reasons() == ["backlog_full"] * 2
-    assert max(trigger.delays.values()) <= 30
+    assert min(trigger.delays.values()) >= 270
+
+    before = trigger.clock.now
+    assert (trigger.invoke(*waiting), trigger.clock.now) == (waiting, before)
 
     trigger.airflow.dags["process_orders"].executed = 2
     trigger.clock.now += 5
     assert trigger.invoke(*waiting) == []
     assert len(trigger.runs()) == 5
+
+
+@pytest.mark.parametrize("pack", [False, True])
+def test_the_function_waits_with_its_batch_while_the_backlog_drains(make_trigger, pack):
+    trigger = make_trigger(pack=pack, max_queued_runs=2, max_ids_per_run=1)
+    drain(trigger, seconds_a_run=4)
+
+    assert trigger.invoke(*(trigger.message(f"ord_{n}") for n in range(10))) == []
+    assert max(max(line.get("QueuedRuns", [0])) for line in trigger.emitted()) == 2
+
+
+def test_what_a_draining_backlog_had_no_room_for_comes_back_at_once(make_trigger):
+    trigger = make_trigger(max_queued_runs=1)
+    messages = [trigger.message(f"ord_{n}") for n in range(10)]
+    trigger.clock.now += HOUR
+    drain(trigger, seconds_a_run=15)
+    start = trigger.clock.now
+
+    assert trigger.invoke(*messages) == messages[4:]
+    assert trigger.clock.now - start <= 52
+    assert max(trigger.delays.values()) <= 5
+
+
+@pytest.mark.parametrize(("executed", "gives_way"), [(1, True), (3, False)])
+def test_a_new_message_leaves_scarce_room_to_an_old_one(make_trigger, executed, gives_way):
+    trigger = make_trigger(max_queued_runs=4)
+    messages = [trigger.message(f"ord_{n}") for n in range(5)]
+    trigger.clock.now += HOUR
+    (old,) = trigger.invoke(*messages)
+    trigger.airflow.dags["process_orders"].executed = executed
+    new = trigger.message("ord_new")
+
+    assert trigger.invoke(new, function=trigger.another_function()) == ([new] if gives_way else [])
+    assert trigger.invoke(old, function=trigger.another_function()) == []
+
+
+def test_a_burst_costs_few_receives_and_log_lines():
+    result = simulate_burst(2000, runs_a_second=2)
+
+    assert result.never_ran == 0
+    assert result.receives_a_message <= 3
+    assert result.log_lines_a_message <= 2
+    assert result.longest_wait <= 2 * result.longest_wait_oldest_first
+
+
+def test_steady_traffic_does_not_starve_a_burst_behind_a_slow_dag():
+    result = simulate_burst(30, runs_a_second=1 / 300, max_queued_runs=5, later=100)
+
+    assert result.never_ran == 0
+    assert result.longest_wait <= 1.5 * result.longest_wait_oldest_first
 
 
 def test_a_backlog_that_others_made_is_noticed(trigger):
@@ -62,11 +125,11 @@ def test_a_paused_dag_keeps_its_alarm_while_its_backlog_is_full(make_trigger):
 
 @pytest.mark.parametrize("retry_hours", [0.5, 24, 96, 120])
 @pytest.mark.parametrize("outage_after", [0, 600, 4 * HOUR, 50 * HOUR, 999 * HOUR])
-def test_receives_last_through_a_backlog_and_an_outage_after_it(retry_hours, outage_after):
+def test_receives_last_through_prompt_retries_and_an_outage_after_them(retry_hours, outage_after):
     age, receives = 0, 1
     while age < retry_hours * HOUR:
         if age < outage_after:
-            age += backlog_delay_seconds(age, 1, receive_count=receives, retry_hours=retry_hours)
+            age += prompt_delay_seconds(age, 1, receive_count=receives, retry_hours=retry_hours)
         else:
             age += delay_seconds(age, 1)
         receives += 1

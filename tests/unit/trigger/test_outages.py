@@ -3,10 +3,11 @@
 import threading
 
 import pytest
+from urllib3.exceptions import ReadTimeoutError
 
 from dagbell.sqs.backoff import MAX_RECEIVE_COUNT, delay_seconds, max_receive_count
 from fakes.server import HANG_UP, Response
-from tests.support.harness import creating_runs, reason_of
+from tests.support.harness import creating_runs, larger_than, reason_of
 
 HOUR = 3600
 DOWN = Response(503, "<h1>Service Unavailable</h1>")
@@ -58,12 +59,32 @@ def test_once_airflow_is_down_the_rest_of_the_batch_makes_no_calls(trigger):
     assert (trigger.total("Deferred"), trigger.total("AirflowFailures")) == (10, 1)
 
 
-def test_one_server_error_does_not_hold_the_batch_but_three_in_a_row_do(trigger):
-    messages = [trigger.message(each) for each in ("bad", "good", "bad", "bad", "bad", "good")]
+def test_server_errors_for_some_ids_do_not_hold_their_batch(trigger):
+    messages = [trigger.message(each) for each in ["bad"] * 9 + ["good"]]
     trigger.airflow.interfere = creating_runs(Response(500), of="bad")
 
-    assert trigger.invoke(*messages) == [messages[0], *messages[2:]]
-    assert len(trigger.calls("POST", "/dagRuns")) == 5
+    assert trigger.invoke(*messages) == messages[:9]
+
+
+def test_ten_server_errors_in_a_row_count_as_an_outage(trigger):
+    trigger.airflow.interfere = creating_runs(Response(500))
+
+    trigger.invoke(trigger.message([{"record_id": n} for n in range(50)]))
+
+    assert len(trigger.calls("POST", "/dagRuns")) == 10
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_firewall_that_blocks_large_requests_holds_up_no_small_one(make_trigger, version):
+    trigger = make_trigger(version)
+    trigger.airflow.interfere = larger_than(8000, Response(403, "<h1>Forbidden</h1>"))
+    large = [trigger.message({"record_ids": [f"{n:x<99}"] * 99}) for n in range(3)]
+
+    assert trigger.invoke(*large, trigger.message("ord_1")) == large
+    assert trigger.invoke(trigger.message("ord_2")) == []
+    assert set(trigger.reasons()) == {"request_blocked"}
+    assert trigger.total("CredentialsRefused") == 0
+    assert len(trigger.calls("POST", "/auth/token")) <= 2
 
 
 def test_bad_messages_are_dead_lettered_even_during_an_outage(trigger):
@@ -119,11 +140,11 @@ def test_failing_again_after_retry_hours_is_a_dead_letter_that_names_the_failure
 
 
 def test_a_message_that_was_skipped_after_others_errors_does_not_expire(trigger):
-    messages = [trigger.message(each) for each in ("bad", "bad", "bad", "good")]
+    messages = [trigger.message(each) for each in ["bad"] * 10 + ["good"]]
     trigger.airflow.interfere = creating_runs(Response(500), of="bad")
     trigger.clock.now += 97 * HOUR
 
-    assert trigger.invoke(*messages) == messages[3:]
+    assert trigger.invoke(*messages) == messages[10:]
 
 
 def test_a_reply_that_stalls_half_way_is_given_up(trigger):
@@ -168,6 +189,18 @@ def test_an_airflow_that_never_answers_is_given_only_the_time_that_is_left(trigg
 
     assert waiting == [message]
     assert trigger.logs("deferred")[0]["detail"] == "ReadTimeoutError"
+    assert trigger.reasons() == ["out_of_time"]
+
+
+def test_an_airflow_that_had_time_to_answer_and_did_not_is_unreachable(trigger, monkeypatch):
+    def time_out(*_, **__):
+        raise ReadTimeoutError(None, "", "")
+
+    monkeypatch.setattr("urllib3.PoolManager.urlopen", time_out)
+
+    trigger.invoke(trigger.message("ord_1"), seconds=20)
+
+    assert trigger.reasons() == ["airflow_unreachable"]
 
 
 @pytest.mark.parametrize(

@@ -115,8 +115,8 @@ def test_an_event_too_big_for_one_invocation_resumes_and_spares_its_batch(make_t
     trigger.airflow.interfere = each_call_takes_a_second
 
     assert trigger.invoke(big, small) == [big]
-    assert [trigger.invoke(big), trigger.invoke(big)] == [[big], []]
-    assert trigger.runs() == [["inv_1"], *([each] for each in ids)]
+    assert trigger.settle(big) <= 2
+    assert trigger.runs() == [[each] for each in (ids[0], "inv_1", *ids[1:])]
 
 
 def test_ids_refused_by_params_go_to_the_dlq_and_their_neighbours_run(make_trigger):

@@ -1,43 +1,56 @@
-"""The interface that direct and packed delivery implement, and the helpers that they share."""
+"""The interface that every way of delivery implements, and the helpers that they share."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from dagbell.contract.settings import TriggerSettings
+from dagbell.core.deferrals import Defer
 from dagbell.core.runs import MAX_CONF_BYTES, Event, Run, runs_for
 from dagbell.sqs.messages import Message
-from dagbell.trigger.outcomes import Outcome
+from dagbell.trigger.outcomes import Deferred, Outcome
+
+T = TypeVar("T")
+
+GROUP_HELD = Deferred(Defer.GROUP_HELD, tried=False)
+
+_MAX_PACKED_CHUNK_BYTES = 300_000  # It must fit one DynamoDB item. It also decides chunks' keys.
+_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Arrival:
-    """An event, with the message that brought it."""
+    """One chunk of an event, with the message that brought it.
+
+    A chunk is as many of an event's record IDs as fit one run, which is usually all of them. It is
+    held as the run that it becomes without packing, and that run's ID is its key.
+    """
 
     message: Message
-    event: Event
+    event_id: str
+    chunk: Run
 
 
-# Takes a batch's events to Airflow, and gives at least one outcome for each.
+# Takes a batch's chunks to Airflow, and gives one outcome for each.
 Deliver = Callable[[Sequence[Arrival]], Iterable[tuple[Arrival, Outcome]]]
 
 
-def in_turn(arrivals: Sequence[Arrival], settings: TriggerSettings) -> Sequence[Arrival]:
-    """Move events that need several runs to the end, so that they cannot delay the others.
-
-    A FIFO queue keeps its order.
-    """
-    if settings.fifo:
-        return arrivals
-    return sorted(arrivals, key=lambda each: len(each.event.record_ids) > settings.max_ids_per_run)
-
-
-def runs_of(
-    arrival: Arrival, settings: TriggerSettings, max_bytes: int = MAX_CONF_BYTES
-) -> list[Run]:
-    return runs_for(
-        arrival.event,
+def arrivals_of(message: Message, event: Event, settings: TriggerSettings) -> list[Arrival]:
+    chunks = runs_for(
+        event,
         name=settings.name,
         workflow=settings.workflow,
         max_ids_per_run=settings.max_ids_per_run,
-        max_bytes=max_bytes,
+        max_bytes=_MAX_PACKED_CHUNK_BYTES if settings.ledger_table else MAX_CONF_BYTES,
     )
+    return [Arrival(message, event.id, chunk) for chunk in chunks]
+
+
+def starting_elsewhere(items: Sequence[T], earlier_tries: int) -> list[T]:
+    """Start each try at another item, so that failures at the front cannot hold up the rest.
+
+    Multiples of the golden ratio spread the starting points evenly over a list of any length.
+    """
+    start = int(earlier_tries * _GOLDEN_RATIO % 1 * len(items))
+    return [*items[start:], *items[:start]]

@@ -1,10 +1,11 @@
-"""The ledger's items in DynamoDB. Every read is consistent, and every write is conditional.
+"""The ledger's items in DynamoDB. Every read is consistent. packed.py has the protocol.
 
-| Key         | Holds                                     | Changes                 |
-|-------------|-------------------------------------------|-------------------------|
-| claim#CHUNK  | the pack that means to carry a chunk       | only by a takeover      |
-| pack#PACK   | the chunks that it carries, with their IDs | never                   |
-| fate#PACK   | whether it was delivered, split or refused | never                   |
+| Key             | Holds                                   | Changes                        |
+|-----------------|-----------------------------------------|--------------------------------|
+| claim#CHUNK     | the pack that means to carry a chunk    | only by a conditional takeover |
+| pack#PACK       | its members: chunks with their IDs      | never                          |
+| offer#PACK#HASH | the members behind one list of IDs      | to members with the same IDs   |
+| fate#PACK       | which members the pack's run holds      | not once that is known         |
 """
 
 import json
@@ -19,7 +20,7 @@ from dagbell.core.batching import batches
 from dagbell.core.deadline import Deadline
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.errors import AWS_ERRORS, error_code
-from dagbell.core.runs import Run
+from dagbell.core.runs import Run, digest
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
@@ -44,36 +45,58 @@ class Claim:
     made_at: float
 
 
-class Fate(StrEnum):
-    DELIVERED = "delivered"
-    SPLIT = "split"
-    # Airflow refused this pack of one chunk. Only that chunk's own message may retry it.
-    REFUSED = "refused"
+@dataclass(frozen=True, slots=True)
+class Seal:
+    members: list[Run]
+    # 0.1.0 sealed its packs on the understanding that all their members run together.
+    is_indivisible: bool = False
+
+
+class State(StrEnum):
+    DELIVERED = "delivered"  # The run holds every member.
+    NARROWED = "narrowed"  # A run with only some members may have been asked for.
+    CLOSED = "closed"  # The run of a narrowed pack exists, and holds the members in `carried`.
+    # Only 0.1.0 wrote these two.
+    SPLIT = "split"  # Each half is a pack, named by a hash of this one's name.
+    REFUSED = "refused"  # Airflow refused the only member. It counts as having no fate.
+
+
+@dataclass(frozen=True, slots=True)
+class Fate:
+    state: State
+    smallest_offer: int = 0  # The fewest members that have been offered without success.
+    carried: tuple[int, ...] = ()  # Places in the list of members.
+
+    @property
+    def replaces(self) -> list[State]:
+        if self.state is State.DELIVERED:
+            return [State.REFUSED]
+        return [State.REFUSED, State.NARROWED]
 
 
 class Ledger(Protocol):
-    """The record of which pack carries each chunk.
-
-    A chunk is as many of an event's record IDs as fit one run, which is usually all of them. It is
-    held as the `Run` that it would be without packing, and that run's ID is its key.
-    """
-
     def claims(self, chunks: Sequence[str]) -> dict[str, Claim]:
         """The claims that exist on these chunks."""
 
     def claim(self, pack: str, holders: Mapping[str, str | None]) -> set[str]:
         """Claim each chunk whose holder is still the one given. Returns those that were won."""
 
-    def members(self, pack: str) -> list[Run] | None:
-        """The pack's chunks, or None if it is not sealed yet."""
+    def seal_of(self, pack: str) -> Seal | None:
+        """None if the pack is not sealed yet."""
 
-    def seal(self, pack: str, members: Sequence[Run]) -> list[Run]:
-        """Fix the pack's members, unless it is already sealed. Returns the stored members."""
+    def seal(self, pack: str, members: Sequence[Run]) -> Seal:
+        """Fix the pack's members, unless it is already sealed. Returns the stored seal."""
 
     def fate(self, pack: str) -> Fate | None: ...
 
     def decide(self, pack: str, fate: Fate) -> Fate:
-        """Record the pack's fate, unless it already has one. Returns the stored fate."""
+        """Record the fate, unless there is one that it may not replace. Returns the stored fate."""
+
+    def note_offer(self, pack: str, record_ids: Sequence[str], places: Sequence[int]) -> None:
+        """Record which members a run with these IDs would hold."""
+
+    def offer(self, pack: str, record_ids: Sequence[str]) -> tuple[int, ...] | None:
+        """The places of the members that were offered with these IDs."""
 
 
 class DynamoLedger(Ledger):
@@ -102,20 +125,40 @@ class DynamoLedger(Ledger):
             for chunk in self._claim_together(pack, {chunk: holders[chunk] for chunk in some})
         }
 
-    def members(self, pack: str) -> list[Run] | None:
+    def seal_of(self, pack: str) -> Seal | None:
         item = self._get(f"pack#{pack}")
-        return None if item is None else _members_of(item)
+        return None if item is None else _seal_in(item)
 
-    def seal(self, pack: str, members: Sequence[Run]) -> list[Run]:
-        text = json.dumps([[each.id, each.record_ids] for each in members], separators=(",", ":"))
-        return _members_of(self._put_first(f"pack#{pack}", members={"S": text}))
+    def seal(self, pack: str, members: Sequence[Run]) -> Seal:
+        listed = _as_json([[each.id, each.record_ids] for each in members])
+        return _seal_in(self._put_if(_IF_ABSENT, f"pack#{pack}", members=listed, format={"N": "2"}))
 
     def fate(self, pack: str) -> Fate | None:
         item = self._get(f"fate#{pack}")
-        return None if item is None else Fate(item["fate"]["S"])
+        return None if item is None else _fate_in(item)
 
     def decide(self, pack: str, fate: Fate) -> Fate:
-        return Fate(self._put_first(f"fate#{pack}", fate={"S": fate.value})["fate"]["S"])
+        states = {f":{each.value}": {"S": each.value} for each in fate.replaces}
+        if_replaceable = {
+            "ConditionExpression": f"attribute_not_exists(#key) OR fate IN ({', '.join(states)})",
+            "ExpressionAttributeNames": {"#key": KEY},
+            "ExpressionAttributeValues": states,
+        }
+        stored = self._put_if(
+            if_replaceable,
+            f"fate#{pack}",
+            fate={"S": fate.state.value},
+            smallest_offer={"N": str(fate.smallest_offer)},
+            carried=_as_json(fate.carried),
+        )
+        return _fate_in(stored)
+
+    def note_offer(self, pack: str, record_ids: Sequence[str], places: Sequence[int]) -> None:
+        self._put_if({}, _offer_key(pack, record_ids), places=_as_json(places))
+
+    def offer(self, pack: str, record_ids: Sequence[str]) -> tuple[int, ...] | None:
+        item = self._get(_offer_key(pack, record_ids))
+        return None if item is None else tuple(json.loads(item["places"]["S"]))
 
     def _claim_together(self, pack: str, holders: Mapping[str, str | None]) -> list[str]:
         chunks = list(holders)
@@ -153,12 +196,12 @@ class DynamoLedger(Ledger):
         }
         return {"TableName": self._table, "Item": item, **(still_held if holder else _IF_ABSENT)}
 
-    def _put_first(self, key: str, **fields: object) -> Item:
-        """Write the item unless its key exists. Returns the stored item, whoever wrote it."""
+    def _put_if(self, condition: Mapping[str, Any], key: str, **fields: object) -> Item:
+        """Write the item if the condition holds. Returns the stored item, whoever wrote it."""
         item = self._item(key, _PACK_LIFE, **fields)
         with self._calling():
             try:
-                self._client.put_item(TableName=self._table, Item=item, **_IF_ABSENT)
+                self._client.put_item(TableName=self._table, Item=item, **condition)
             except self._client.exceptions.ConditionalCheckFailedException:
                 if standing := self._get(key):
                     return standing
@@ -197,5 +240,21 @@ class DynamoLedger(Ledger):
             raise DeferError(Defer.LEDGER_UNAVAILABLE, error_code(error)) from None
 
 
-def _members_of(item: Item) -> list[Run]:
-    return [Run(chunk, tuple(record_ids)) for chunk, record_ids in json.loads(item["members"]["S"])]
+def _offer_key(pack: str, record_ids: Sequence[str]) -> str:
+    return f"offer#{pack}#{digest(record_ids)}"
+
+
+def _as_json(value: object) -> dict[str, str]:
+    return {"S": json.dumps(value, separators=(",", ":"))}
+
+
+def _seal_in(item: Item) -> Seal:
+    members = [Run(key, tuple(record_ids)) for key, record_ids in json.loads(item["members"]["S"])]
+    return Seal(members, is_indivisible="format" not in item)
+
+
+def _fate_in(item: Item) -> Fate:
+    state = State(item["fate"]["S"])
+    if "carried" not in item:  # 0.1.0 stored only the state.
+        return Fate(state)
+    return Fate(state, int(item["smallest_offer"]["N"]), tuple(json.loads(item["carried"]["S"])))

@@ -1,32 +1,37 @@
 """Packs a batch's events into shared runs.
 
-Guarantee: each chunk is a member of at most one sealed pack, whose run is named after the pack.
-SQS regroups messages when it delivers them again, so the ledger fixes the pack before the run:
+Guarantee: each chunk is in exactly one run. SQS regroups messages when it delivers them again, so
+the ledger ties each chunk to a pack before any run is asked for:
 
-1. Claim the chunks for a new pack.
-2. Seal the pack with the chunks that were won. This is the commit point.
-3. Create its run, and record that.
+1. Claim the chunks for a new pack, and seal it with those that were won.
+2. Offer Airflow the pack's run. If that fails, offer it with half the members, and so on.
+3. Once the run exists, record which members it holds. The others are free for a new pack.
 
-A claim passes to another pack only once its holder is sealed without the chunk. Anyone can finish
-a sealed pack, and anyone can seal an abandoned one empty, so a function may die at any step.
+A claim passes to another pack only when its holder can no longer carry the chunk: it was sealed
+without it, or its run exists without it. Anyone can finish a sealed pack, and anyone can seal an
+abandoned one empty, so a function may die at any step.
+
+Only chunks whose messages are in this batch are offered. So a dead letter that somebody deleted
+never runs along with its pack, and a redriven one runs under today's settings.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from itertools import groupby
 
 from dagbell.contract.settings import TriggerSettings
 from dagbell.core.batching import batches
-from dagbell.core.deferrals import Defer, DeferError
-from dagbell.core.runs import RUN_ID_PREFIX, Run, digest, json_size
-from dagbell.trigger.delivery.arrivals import Arrival, in_turn, runs_of
-from dagbell.trigger.delivery.ledger import Claim, Fate, Ledger
-from dagbell.trigger.outcomes import Deferred, Duplicate, Outcome, Rejected, Started
+from dagbell.core.deferrals import Defer
+from dagbell.core.runs import Run, json_size
+from dagbell.trigger.delivery.arrivals import GROUP_HELD, Arrival, starting_elsewhere
+from dagbell.trigger.delivery.ledger import Ledger
+from dagbell.trigger.delivery.pack import Pack, packs_holding
+from dagbell.trigger.outcomes import Deferred, Duplicate, Failure, Outcome, Rejected, Started
 from dagbell.trigger.starter import RunStarter
 
-# A pack is one DynamoDB item, which holds 400 kB.
-_MAX_PACK_BYTES = 350_000
-_MAX_CHUNK_BYTES = 300_000
+Keys = list[str]
+
+_MAX_PACK_BYTES = 350_000  # A pack is one DynamoDB item, which holds 400 kB.
 _BYTES_PER_MEMBER = 50
 # An unsealed pack counts as abandoned after this long, and another worker may seal it empty. Doing
 # so sooner would be safe, but workers would keep cancelling each other's packs.
@@ -35,7 +40,7 @@ _CLAIMED = Deferred(Defer.CLAIMED, tried=False)
 
 
 class Packer:
-    """Packs and delivers the events of one batch. Each batch needs a new instance."""
+    """Packs and delivers the chunks of one batch. Each batch needs a new instance."""
 
     def __init__(
         self,
@@ -51,160 +56,205 @@ class Packer:
         self._settings = settings
         self._clock = clock
         self._new_pack_id = new_pack_id
-        self._chunks: dict[str, Run] = {}
-        self._outcomes: dict[str, Outcome] = {}
+        # All of these are by the chunk's key.
+        self._arrivals: dict[str, Arrival] = {}
         self._groups: defaultdict[str, set[str | None]] = defaultdict(set)
+        self._holders: dict[str, str] = {}
+        self._open_packs: dict[str, Pack] = {}
+        self._outcomes: dict[str, Outcome] = {}
+        # Packs of earlier deliveries, whose runs may exist. Those of `_unreadable` we cannot see.
+        self._inherited: set[Pack] = set()
+        self._unreadable: set[Pack] = set()
         self._held_groups: set[str | None] = set()
+        self._to_offer: deque[Keys] = deque()
 
     def deliver(self, arrivals: Sequence[Arrival]) -> Iterator[tuple[Arrival, Outcome]]:
-        wanted = [
-            (arrival, chunk)
-            for arrival in in_turn(arrivals, self._settings)
-            for chunk in runs_of(arrival, self._settings, _MAX_CHUNK_BYTES)
-        ]
-        for arrival, chunk in wanted:
-            self._chunks[chunk.id] = chunk
+        for arrival in arrivals:
+            self._arrivals.setdefault(arrival.chunk.id, arrival)
             if self._settings.fifo:
-                self._groups[chunk.id].add(arrival.message.group)
-        unfinished = self._deliver_chunks() or Deferred(Defer.GROUP_HELD, tried=False)
-        for arrival, chunk in wanted:
-            outcome = self._outcomes.get(chunk.id, unfinished)
+                self._groups[arrival.chunk.id].add(arrival.message.group)
+        try:
+            unfinished = self._work() or GROUP_HELD
+        except Exception as error:  # noqa: BLE001 (what has started must still be reported)
+            unfinished = Deferred.after(error)
+        for arrival in arrivals:
+            outcome = self._outcomes.get(arrival.chunk.id, unfinished)
             if isinstance(outcome, Started):  # Another copy in this batch is a repeat.
-                self._outcomes[chunk.id] = Duplicate(outcome.run)
+                self._outcomes[arrival.chunk.id] = Duplicate(outcome.run)
             yield arrival, outcome
 
-    def _deliver_chunks(self) -> Deferred | None:
+    def _work(self) -> Deferred | None:
         """Returns what stopped the work, if anything did."""
-        try:
-            if self._chunks and self._starter.is_ready():
-                holders = self._finish_earlier_packs(self._ledger.claims(list(self._chunks)))
-                self._make_packs(holders)
-        except Exception as error:  # noqa: BLE001 (what has started must still be reported)
-            return Deferred.after(error)
+        if not self._arrivals:
+            return None
+        if obstacle := self._wait_for_turn(list(self._arrivals)):
+            return obstacle
+        self._read_claims()
+        self._to_offer.extend(self._first_offers())
+        while self._to_offer and not self._starter.outage:
+            if keys := self._ready(self._to_offer.popleft()):
+                self._step(keys)
         return self._starter.outage
 
-    def _finish_earlier_packs(self, claims: dict[str, Claim]) -> dict[str, str | None]:
-        """Returns the chunks that are free to claim, each with the holder to take it from."""
-        by_pack = defaultdict(list)
-        for chunk in self._chunks:
-            if chunk in claims:
-                by_pack[claims[chunk].pack].append(chunk)
-        for pack, chunks in by_pack.items():
-            if self._starter.outage:
-                return {}
-            members = self._ledger.members(pack)
-            if (
-                members is None
-                and self._clock() - claims[chunks[0]].made_at >= _ABANDONED_AFTER_SECONDS
-            ):
-                members = self._ledger.seal(pack, [])
-            if members is None:
-                for chunk in chunks:
-                    self._settle(chunk, _CLAIMED)
-            elif any(member.id in self._chunks for member in members):
-                self._deliver_pack(pack, members, is_new=False)
-        return {
-            chunk: claims[chunk].pack if chunk in claims else None
-            for chunk in self._chunks
-            if chunk not in self._outcomes
-        }
-
-    def _make_packs(self, holders: dict[str, str | None]) -> None:
-        # Make packs one at a time. To keep a FIFO group in order, its next pack may be sealed only
-        # after the previous one has its run.
-        for planned in self._plan([self._chunks[chunk] for chunk in holders]):
-            chunks = [chunk for chunk in planned if not self._is_held(chunk.id)]
-            if not chunks or not self._starter.is_ready():
+    def _read_claims(self) -> None:
+        claims = self._ledger.claims(list(self._arrivals))
+        self._holders = {key: claim.pack for key, claim in claims.items()}
+        by_holder = defaultdict(list)
+        for key, holder in self._holders.items():
+            by_holder[holder].append(key)
+        for name, keys in by_holder.items():
+            seal = self._ledger.seal_of(name)
+            if seal is None and self._clock() - claims[keys[0]].made_at >= _ABANDONED_AFTER_SECONDS:
+                seal = self._ledger.seal(name, [])
+            if seal is None:
+                self._settle(keys, _CLAIMED)
                 continue
-            pack = self._new_pack_id()
-            won = self._ledger.claim(pack, {chunk.id: holders[chunk.id] for chunk in chunks})
-            members = []
-            for chunk in chunks:
-                if chunk.id not in won:
-                    self._settle(chunk.id, _CLAIMED)
-                elif not self._is_held(chunk.id):
-                    members.append(chunk)
-            if self._ledger.seal(pack, members):
-                self._deliver_pack(pack, members, is_new=True)
-            # The pack is empty, or another worker sealed it empty. The next delivery retries.
-            else:
-                for chunk in members:
-                    self._settle(chunk.id, _CLAIMED)
+            for pack in packs_holding(
+                set(keys), self._ledger, name, seal, fifo=self._settings.fifo
+            ):
+                self._inherited.add(pack)
+                self._open_packs |= dict.fromkeys(set(keys).intersection(pack.keys), pack)
+                self._close_if_known(pack, Duplicate)
 
-    def _plan(self, chunks: Sequence[Run]) -> Iterator[list[Run]]:
+    def _first_offers(self) -> Iterator[Keys]:
+        keys = [key for key in self._arrivals if key not in self._outcomes]
+        if not self._settings.fifo:  # New chunks go first, so that no failing pack delays them.
+            keys.sort(key=lambda key: pack.run_id if (pack := self._open_packs.get(key)) else "")
+        for pack, together in groupby(keys, key=self._open_packs.get):
+            for share in self._fitting_one_run(list(together)):
+                size = max(pack.smallest_offer // 2, 1) if pack and pack.smallest_offer else None
+                if size and size < len(share):  # Go on halving where the last delivery stopped.
+                    retries = self._arrivals[share[0]].message.receive_count - 1
+                    turned = starting_elsewhere(share, 0 if self._settings.fifo else retries)
+                    yield from (turned[:size], turned[size:])
+                else:
+                    yield share
+
+    def _fitting_one_run(self, keys: Keys) -> Iterator[Keys]:
+        def ids_of(key: str) -> tuple[str, ...]:
+            return self._arrivals[key].chunk.record_ids
+
         limit = self._settings.max_ids_per_run
-        for few_enough in batches(chunks, max_size=limit, size=lambda chunk: len(chunk.record_ids)):
-            yield from batches(few_enough, max_size=_MAX_PACK_BYTES, size=_bytes_in_pack)
+        for few_enough in batches(keys, max_size=limit, size=lambda key: len(ids_of(key))):
+            yield from batches(
+                few_enough,
+                max_size=_MAX_PACK_BYTES,
+                size=lambda key: _BYTES_PER_MEMBER + sum(map(json_size, ids_of(key))),
+            )
 
-    def _deliver_pack(self, pack: str, members: Sequence[Run], *, is_new: bool) -> Deferred | None:
-        """Start the pack's run.
+    def _step(self, keys: Keys) -> None:
+        """Make one offer. The keys all belong to the same open pack, or all to none."""
+        if obstacle := self._wait_for_turn(keys):
+            self._settle(keys, obstacle)
+            return
+        pack = self._open_packs.get(keys[0]) or self._seal_new_pack(keys)
+        if pack is None:
+            return
+        keys = self._ready(keys)
+        failure = self._offer(pack, keys)
+        if failure is None:
+            self._to_offer.appendleft(keys)  # The run may have been created without some of them.
+        elif len(keys) > 1 and self._may_divide(pack):
+            self._halve(keys, failure)
+        elif isinstance(failure, Rejected) and len(pack.keys) > 1 and not pack.is_narrowed:
+            self._settle(keys, Deferred(Defer.CANNOT_VERIFY))  # We cannot tell whose fault it is.
+        else:
+            self._settle(keys, failure)
 
-        `is_new` means that its ID was just made, so it has no run or fate yet.
-        """
-        run = Run(
-            RUN_ID_PREFIX + pack, tuple(each for member in members for each in member.record_ids)
-        )
-        fate = None if is_new else self._ledger.fate(pack)
-        if fate is Fate.SPLIT:
-            return self._deliver_halves(pack, members, is_new=False)
-        if fate is Fate.REFUSED and members[0].id not in self._chunks:
+    def _seal_new_pack(self, keys: Keys) -> Pack | None:
+        name = self._new_pack_id()
+        won = self._ledger.claim(name, {key: self._holders.get(key) for key in keys})
+        self._holders |= dict.fromkeys(won, name)
+        self._settle([key for key in keys if key not in won], _CLAIMED)
+        members = self._ready(keys)
+        seal = self._ledger.seal(name, [self._arrivals[key].chunk for key in members])
+        if not seal.members:  # Another worker took this one for dead. The next delivery retries.
+            self._settle(members, _CLAIMED)
             return None
-        outcome = Duplicate(run) if fate is Fate.DELIVERED else self._starter.start(run)
-        if isinstance(outcome, Rejected) and len(members) > 1:
-            if not (is_new or self._starter.is_known_absent(run)):
-                outcome = self._starter.outage or Deferred(Defer.CANNOT_VERIFY)
-            elif self._ledger.decide(pack, Fate.SPLIT) is Fate.SPLIT:
-                return self._deliver_halves(pack, members, is_new=True)
-            else:
-                outcome = Duplicate(run)
+        pack = Pack(self._ledger, name, seal, None)
+        self._open_packs |= dict.fromkeys(members, pack)
+        return pack
 
-        for member in members:
-            self._settle(member.id, _share_of(outcome, member))
-        if isinstance(outcome, Deferred):
+    def _offer(self, pack: Pack, keys: Keys) -> Failure | None:
+        """Ask for the pack's run. Returns None once it exists, whichever members it holds."""
+        airflow, is_first_retry = self._starter.airflow, pack in self._inherited
+        if is_first_retry:
+            self._inherited.remove(pack)
+            exists = airflow.has_run(pack.run_id)
+            if exists:
+                pack.close_as_found(airflow)
+            elif exists is None:
+                self._unreadable.add(pack)
+        if pack.carried is None and self._must_go_whole(pack, keys):
+            failure = self._start(pack, pack.keys)
+            if failure is None or not self._may_divide(pack):
+                return failure
+        # A whole pack that is retried is recorded too, so that it shrinks if it keeps timing out.
+        may_shrink = is_first_retry and pack not in self._unreadable
+        if pack.carried is None and (len(keys) < len(pack.keys) or may_shrink):
+            pack.narrow_to(keys)
+        return None if self._close_if_known(pack, Duplicate) else self._start(pack, keys)
+
+    def _start(self, pack: Pack, keys: Keys) -> Failure | None:
+        outcome = self._starter.start(pack.run_with(keys), can_be_divided=len(keys) > 1)
+        if isinstance(outcome, Deferred | Rejected):
             return outcome
-        if not fate:
-            # If this write fails, a retry asks Airflow again and gets the same answer.
-            with suppress(DeferError):
-                self._ledger.decide(
-                    pack, Fate.REFUSED if isinstance(outcome, Rejected) else Fate.DELIVERED
-                )
+        if isinstance(outcome, Started):
+            pack.close_with(keys)
+        else:
+            pack.close_as_found(self._starter.airflow)
+        self._close_if_known(pack, Started if isinstance(outcome, Started) else Duplicate)
         return None
 
-    def _deliver_halves(
-        self, pack: str, members: Sequence[Run], *, is_new: bool
-    ) -> Deferred | None:
-        """Deliver a refused pack as two halves, which may split again until the bad event is alone.
+    def _must_go_whole(self, pack: Pack, keys: Keys) -> bool:
+        """Whether to ask for every member, even those whose messages are not in this batch.
 
-        Each half's ID is derived from the pack's, so that every worker splits it the same way.
+        0.1.0's packs promise that, and a run that we may not read could not show fewer. A redriven
+        message is a sign that the others were dead letters too, and may have been deleted.
         """
-        middle = len(members) // 2
-        for index, half in enumerate((members[:middle], members[middle:])):
-            # On FIFO, deliver even a half that has no chunk of this batch, because it may hold
-            # events that must run before those in the other half.
-            if self._settings.fifo or any(member.id in self._chunks for member in half):
-                deferred = self._deliver_pack(digest(pack, index), half, is_new=is_new)
-                if deferred and self._settings.fifo:
-                    for member in members:
-                        self._settle(member.id, deferred)
-                    return deferred
-        return None
+        return (
+            (pack.is_indivisible or pack in self._unreadable)
+            and not pack.is_narrowed
+            and not any(self._arrivals[key].message.is_redriven for key in keys)
+        )
 
-    def _settle(self, chunk: str, outcome: Outcome) -> None:
-        if chunk in self._chunks and chunk not in self._outcomes:
-            self._outcomes[chunk] = outcome
-            if isinstance(outcome, Deferred):
-                self._held_groups |= self._groups[chunk]
+    def _may_divide(self, pack: Pack) -> bool:
+        return not self._starter.outage and (pack.is_narrowed or pack not in self._unreadable)
 
-    def _is_held(self, chunk: str) -> bool:
-        return not self._held_groups.isdisjoint(self._groups[chunk])
+    def _halve(self, keys: Keys, failure: Failure) -> None:
+        middle = len(keys) // 2
+        if isinstance(failure, Rejected) and not self._settings.fifo:
+            # Larger shares go first, so that many refused events do not delay the good ones.
+            self._to_offer.extend([keys[:middle], keys[middle:]])
+        else:  # This keeps FIFO order, and soon shows whether Airflow fails every run.
+            self._to_offer.extendleft([keys[middle:], keys[:middle]])
 
+    def _close_if_known(self, pack: Pack, kind: type[Started | Duplicate]) -> bool:
+        """Settle the members that the pack's run holds, and set the others free."""
+        carried = pack.carried
+        if carried is None:
+            return False
+        for key in pack.keys:
+            if self._open_packs.get(key) is pack:
+                del self._open_packs[key]
+                if key in carried:  # This overrides a failure, as a late request may have landed.
+                    own_ids = self._arrivals[key].chunk.record_ids
+                    self._outcomes[key] = kind(Run(pack.run_id, own_ids))
+        return True
 
-def _bytes_in_pack(chunk: Run) -> int:
-    return _BYTES_PER_MEMBER + sum(map(json_size, chunk.record_ids))
+    def _wait_for_turn(self, keys: Keys) -> Deferred | None:
+        return self._starter.wait_for_turn(min(self._arrivals[key].message.sent_at for key in keys))
 
+    def _ready(self, keys: Keys) -> Keys:
+        """Those that have no outcome yet, and do not wait behind another of their FIFO group."""
+        return [
+            key
+            for key in keys
+            if key not in self._outcomes and self._held_groups.isdisjoint(self._groups.get(key, ()))
+        ]
 
-def _share_of(outcome: Outcome, member: Run) -> Outcome:
-    """The pack's outcome for one member, whose log line should hold only its own IDs."""
-    if isinstance(outcome, Started | Duplicate):
-        return type(outcome)(Run(outcome.run.id, member.record_ids))
-    return outcome
+    def _settle(self, keys: Keys, failure: Failure) -> None:
+        for key in keys:
+            self._outcomes[key] = failure
+            if isinstance(failure, Deferred):
+                self._held_groups |= self._groups.get(key, set())

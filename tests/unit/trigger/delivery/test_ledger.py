@@ -5,7 +5,7 @@ import pytest
 
 from dagbell.core.deadline import Deadline
 from dagbell.core.runs import Run
-from dagbell.trigger.delivery.ledger import Claim, DynamoLedger, Fate
+from dagbell.trigger.delivery.ledger import Claim, DynamoLedger, Fate, Seal, State
 from fakes.ledger import MemoryLedger
 from tests.support.harness import create_ledger_table
 
@@ -33,26 +33,49 @@ def test_a_claim_is_won_only_from_the_holder_that_was_seen(ledger):
     assert ledger.claims(["a", "b", "z"]) == {"a": Claim("p1", 1000), "b": Claim("p2", 1000)}
 
 
-def test_the_first_seal_and_the_first_fate_stand(ledger):
+def test_the_first_seal_stands(ledger):
     members = [Run("a", ("1", "é"))]
-    assert (ledger.members("p1"), ledger.fate("p1")) == (None, None)
+    assert (ledger.seal_of("p1"), ledger.fate("p1")) == (None, None)
 
-    assert [ledger.seal("p1", members), ledger.seal("p1", []), ledger.members("p1")] == [
-        members
-    ] * 3
-    assert [ledger.seal("p2", []), ledger.seal("p2", members), ledger.members("p2")] == [[]] * 3
-    assert [
-        ledger.decide("p1", Fate.SPLIT),
-        ledger.decide("p1", Fate.DELIVERED),
-        ledger.fate("p1"),
-    ] == [Fate.SPLIT] * 3
+    first = [ledger.seal("p1", members), ledger.seal("p1", []), ledger.seal_of("p1")]
+    second = [ledger.seal("p2", []), ledger.seal("p2", members), ledger.seal_of("p2")]
+    assert (first, second) == ([Seal(members)] * 3, [Seal([])] * 3)
+
+
+DELIVERED, REFUSED, SPLIT = map(Fate, (State.DELIVERED, State.REFUSED, State.SPLIT))
+NARROWED, CLOSED = Fate(State.NARROWED, smallest_offer=4), Fate(State.CLOSED, carried=(0, 2))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "stands"),
+    [
+        (DELIVERED, NARROWED, DELIVERED),
+        (SPLIT, NARROWED, SPLIT),
+        (CLOSED, Fate(State.CLOSED, carried=(1,)), CLOSED),
+        (NARROWED, DELIVERED, NARROWED),
+        (NARROWED, CLOSED, CLOSED),
+        (REFUSED, DELIVERED, DELIVERED),
+    ],
+)
+def test_what_a_run_holds_is_decided_once_and_never_assumed_after_narrowing(
+    ledger, first, second, stands
+):
+    ledger.decide("p1", first)
+
+    assert ledger.decide("p1", second) == ledger.fate("p1") == stands
+
+
+def test_an_offer_is_found_by_its_record_ids(ledger):
+    ledger.note_offer("p1", ("a", "b"), (0, 3))
+
+    assert (ledger.offer("p1", ["a", "b"]), ledger.offer("p1", ["a"])) == ((0, 3), None)
 
 
 @pytest.mark.parametrize("ledger", ["dynamodb"], indirect=True)
 def test_claims_outlive_both_queues_and_packs_outlive_claims(ledger):
     ledger.claim("p1", {"a": None})
     ledger.seal("p1", [])
-    ledger.decide("p1", Fate.SPLIT)
+    ledger.decide("p1", Fate(State.DELIVERED))
 
     items = boto3.client("dynamodb").scan(TableName="ledger")["Items"]
     days = {item["key"]["S"]: (int(item["expires_at"]["N"]) - 1000) / DAY for item in items}

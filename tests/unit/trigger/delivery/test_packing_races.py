@@ -1,11 +1,13 @@
 """Several workers race through the ledger, one step at a time, in a seeded order.
 
-At any step a call may fail, lose its reply, or be the worker's last.
+At any step a call may fail, lose its reply, take effect much later, or be the worker's last.
 """
 
 import random
 import threading
 from collections import Counter
+from contextlib import suppress
+from functools import partial
 from itertools import count
 from types import SimpleNamespace
 
@@ -13,8 +15,9 @@ import pytest
 
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.reasons import Reject, RejectError
-from dagbell.core.runs import Event
+from dagbell.core.runs import Run
 from dagbell.trigger.delivery.arrivals import Arrival
+from dagbell.trigger.delivery.ledger import Seal, State
 from dagbell.trigger.delivery.packed import Packer
 from dagbell.trigger.outcomes import Deferred, Rejected
 from dagbell.trigger.starter import RunStarter
@@ -22,7 +25,11 @@ from fakes.ledger import MemoryLedger
 
 SEEDS = range(150)
 EVENTS = ["A1", "B1", "A2", "bad", "B2", "A3", "C1", "B3"]  # The first letter is the FIFO group.
-NO_BACKLOG = SimpleNamespace(is_full=lambda: False, note_new_run=lambda: None)
+NO_BACKLOG = SimpleNamespace(wait_for_room=lambda *_: None, note_new_run=lambda: None)
+
+
+def message_of(event):
+    return SimpleNamespace(group=event[0], sent_at=0, receive_count=2, is_redriven=False)
 
 
 class Killed(BaseException):
@@ -34,14 +41,17 @@ class Airflow:
         self.runs = {}
 
     def create_run(self, run):
-        if "bad" in run.record_ids:
+        if "bad" in run.record_ids and run.id not in self.runs:
             raise RejectError(Reject.PARAMS_REFUSED)
         is_new = run.id not in self.runs
-        assert self.runs.setdefault(run.id, run.record_ids) == run.record_ids
+        self.runs.setdefault(run.id, run.record_ids)
         return is_new
 
     def has_run(self, run_id):
         return run_id in self.runs
+
+    def record_ids_of(self, run_id):
+        return self.runs[run_id]
 
     def seen(self):
         return [each for record_ids in self.runs.values() for each in record_ids]
@@ -52,6 +62,7 @@ class Worker:
 
     def __init__(self, world, batch):
         self.batch, self.outcomes, self.done = batch, [], False
+        self._late_requests = world.late_requests
         self._go, self._stopped = threading.Semaphore(0), threading.Semaphore(0)
         threading.Thread(target=self._work, args=[world], daemon=True).start()
         self._wait()
@@ -67,14 +78,14 @@ class Worker:
     def _work(self, world):
         packer = Packer(
             self._stepping(world.ledger, Defer.LEDGER_UNAVAILABLE),
-            RunStarter(self._stepping(world.airflow, Defer.SERVER_ERROR), NO_BACKLOG),
+            RunStarter(self._stepping(world.airflow, Defer.SERVER_ERROR), NO_BACKLOG, None),
             world.settings,
             clock=lambda: world.now,
             new_pack_id=lambda: f"pack-{next(world.numbers)}",
         )
-        arrivals = [Arrival(SimpleNamespace(group=e[0]), Event(e, (e,))) for e in self.batch]
+        arrivals = [Arrival(message_of(e), e, Run(e, (e,))) for e in self.batch]
         try:
-            self.outcomes = [(arrival.event.id, each) for arrival, each in packer.deliver(arrivals)]
+            self.outcomes = [(arrival.event_id, each) for arrival, each in packer.deliver(arrivals)]
         except Killed:
             pass
         finally:
@@ -87,7 +98,9 @@ class Worker:
             self._go.acquire()
             if self._luck == "killed":
                 raise Killed
-            if self._luck == "refused":
+            if self._luck == "late":
+                self._late_requests.append(partial(method, *arguments))
+            if self._luck in {"refused", "late"}:
                 raise DeferError(failure)
             result = method(*arguments)
             if self._luck == "reply lost":
@@ -108,7 +121,7 @@ class World:
             name="n", workflow="w", fifo=fifo, max_ids_per_run=self.random.choice([2, 3, 9])
         )
         self.ledger, self.airflow = ledger(lambda: self.now), Airflow()
-        self.queue, self.workers = list(EVENTS), []
+        self.queue, self.workers, self.late_requests = list(EVENTS), [], []
 
     def play(self):
         for _ in range(80):
@@ -116,10 +129,12 @@ class World:
                 self.workers.append(Worker(self, self._batch()))
             elif self.workers:
                 luck = self.random.choices(
-                    ["fine", "refused", "reply lost", "killed"], [12, 1, 1, 1]
+                    ["fine", "refused", "reply lost", "late", "killed"], [12, 1, 1, 2, 1]
                 )
                 self.random.choice(self.workers).step(*luck)
             self.now += self.random.choice([0, 0, 1, 30])
+            if self.late_requests and self.random.random() < 0.1:
+                self._land_one()
             self._collect()
         for _ in range(500):
             if not self.workers and self.queue:
@@ -129,8 +144,14 @@ class World:
                 self.random.choice(self.workers).step()
             self._collect()
 
+        while self.late_requests:
+            self._land_one()
         assert self.queue == []
         assert sorted(self.airflow.seen()) == sorted(set(EVENTS) - {"bad"})
+
+    def _land_one(self):
+        with suppress(RejectError):
+            self.late_requests.pop(self.random.randrange(len(self.late_requests)))()
 
     def _batch(self):
         """Any regrouping, with repeats. FIFO hands out only the front of each group."""
@@ -167,11 +188,24 @@ def test_each_event_is_in_exactly_one_run(fifo):
 def test_without_the_seal_the_same_races_run_an_event_twice():
     class Unsealed(MemoryLedger):
         def seal(self, pack, members):
-            return list(members)
+            return Seal(list(members))
 
     def play_all():
         for seed in SEEDS:
             World(seed, fifo=False, ledger=Unsealed).play()
 
     with pytest.raises(AssertionError, match="An event is in two runs"):
+        play_all()
+
+
+def test_if_a_narrowed_pack_were_taken_for_whole_the_same_races_would_lose_an_event():
+    class Trusting(MemoryLedger):
+        def decide(self, pack, fate):
+            return fate if fate.state is State.NARROWED else super().decide(pack, fate)
+
+    def play_all():
+        for seed in SEEDS:
+            World(seed, fifo=False, ledger=Trusting).play()
+
+    with pytest.raises(AssertionError):
         play_all()

@@ -1,0 +1,1 @@
+"""The real trigger, several functions at once, with Airflow, AWS and time simulated in memory."""

@@ -1,0 +1,106 @@
+"""Lets a message of many chunks carry on where its last delivery stopped, packed or not.
+
+A message that stays in its queue gets a bookmark, which says which of its chunks have their runs
+and which were refused. Bookmarks only save work. If one is lost, the chunks are tried again, and
+those that have run are recognised as repeats.
+"""
+
+import base64
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from dagbell.core.reasons import Reject
+from dagbell.core.runs import digest
+from dagbell.trigger.delivery.arrivals import Arrival, Deliver, starting_elsewhere
+from dagbell.trigger.notes import Notes
+from dagbell.trigger.outcomes import Deferred, Outcome, Rejected
+
+_WAITING, _DONE, _REFUSED = b".dr"
+
+
+class _Bookmark:
+    """One message's chunks, with a mark for each."""
+
+    def __init__(self, arrivals: Sequence[Arrival]) -> None:
+        self.message = arrivals[0].message
+        # The key changes with any setting that changes the chunks, and survives a redrive.
+        self.key = digest([each.chunk.id for each in arrivals])
+        self.has_moved = False
+        self._places = {arrival: place for place, arrival in enumerate(arrivals)}
+        self._marks = bytearray([_WAITING] * len(arrivals))
+        self._refusal = Reject.PARAMS_REFUSED
+        self._moved_at_receive = 0
+
+    @property
+    def is_finished(self) -> bool:
+        return _WAITING not in self._marks
+
+    def waiting(self, *, fifo: bool) -> list[Arrival]:
+        tries_in_vain = max(self.message.receive_count - 1 - self._moved_at_receive, 0)
+        return starting_elsewhere(self._marked(_WAITING), 0 if fifo else tries_in_vain)
+
+    def refusals(self) -> list[tuple[Arrival, Outcome]]:
+        return [(each, Rejected(self._refusal)) for each in self._marked(_REFUSED)]
+
+    def mark(self, arrival: Arrival, outcome: Outcome) -> None:
+        if not isinstance(outcome, Deferred):
+            self.has_moved = True
+            self._marks[self._places[arrival]] = _DONE
+        if isinstance(outcome, Rejected):
+            self._refusal = outcome.reason
+            self._marks[self._places[arrival]] = _REFUSED
+
+    def to_note(self) -> dict[str, object]:
+        return {
+            "marks": base64.b64encode(zlib.compress(self._marks)).decode(),
+            "refusal": self._refusal,
+            "message_id": self.message.id,
+            "receive_count": self.message.receive_count,
+        }
+
+    def restore(self, note: Mapping[str, Any]) -> None:
+        self._marks = bytearray(zlib.decompress(base64.b64decode(note["marks"])))
+        if note["message_id"] == self.message.id:
+            self._refusal, self._moved_at_receive = Reject(note["refusal"]), note["receive_count"]
+        else:  # It was redriven or sent again, so Airflow may now take what it refused.
+            self._marks = self._marks.replace(bytes([_REFUSED]), bytes([_WAITING]))
+
+    def _marked(self, mark: int) -> list[Arrival]:
+        return [each for each, place in self._places.items() if self._marks[place] == mark]
+
+
+def deliver_the_rest(
+    arrivals: Sequence[Arrival], *, deliver: Deliver, notes: Notes, fifo: bool
+) -> Iterator[tuple[Arrival, Outcome]]:
+    """Chunks that an earlier delivery finished get no outcome, as it has reported them."""
+    by_message = defaultdict(list)
+    for arrival in arrivals:
+        by_message[arrival.message.id].append(arrival)
+    bookmarks = {key: _Bookmark(own) for key, own in by_message.items() if len(own) > 1}
+    _restore(list(bookmarks.values()), notes)
+
+    waiting = []
+    for message_id, own in by_message.items():
+        if bookmark := bookmarks.get(message_id):
+            yield from bookmark.refusals()
+        waiting += bookmark.waiting(fifo=fifo) if bookmark else own
+    for arrival, outcome in deliver(waiting):
+        if bookmark := bookmarks.get(arrival.message.id):
+            bookmark.mark(arrival, outcome)
+        yield arrival, outcome
+
+    for bookmark in bookmarks.values():
+        if bookmark.has_moved and not bookmark.is_finished:
+            notes.write(bookmark.key, bookmark.to_note())
+
+
+def _restore(bookmarks: Sequence[_Bookmark], notes: Notes) -> None:
+    returning = [
+        each for each in bookmarks if each.message.receive_count > 1 or each.message.is_redriven
+    ]
+    found = notes.read({each.key for each in returning})
+    for bookmark in returning:
+        if bookmark.key in found:
+            bookmark.restore(found[bookmark.key])

@@ -1,0 +1,130 @@
+"""The log lines that say what became of a batch, and from which `dagbell trace` answers.
+
+They hold IDs and our own reason codes. Lines about runs are always written. The others are
+limited, because one message can list tens of thousands of events and come back hundreds of times.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, islice
+from types import UnionType
+
+from dagbell.core.batching import batches
+from dagbell.core.runs import json_size
+from dagbell.reading.ids import loggable_event_id
+from dagbell.trigger.outcomes import (
+    Deferred,
+    Duplicate,
+    Ignored,
+    Outcome,
+    Rejected,
+    Result,
+    Started,
+    Verdict,
+)
+
+_IDS_PER_ENTRY = 100  # Keeps a line of the longest IDs under CloudWatch's size limit.
+_MAX_SKIPPED_LINES = 1000  # For each message.
+_MAX_DEFERRAL_BYTES = 200_000
+_BYTES_PER_ENTRY = 110
+# The first deferral lists more, so that `trace` can find each ID of a large message.
+_MAX_LINES_OF_FIRST_DEFERRAL = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    level: int
+    what: str
+    fields: dict[str, object]
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    verdict: Verdict
+    event_id: str
+    record_ids: list[str]
+    outcome: Outcome
+
+    @property
+    def fields(self) -> dict[str, object]:
+        return {
+            "message_id": self.verdict.message.id,
+            "receive_count": self.verdict.message.receive_count,
+            "event_id": loggable_event_id(self.event_id),
+            "record_ids": self.record_ids,
+        }
+
+    @property
+    def size(self) -> int:
+        event_id_bytes = min(len(self.event_id), 256)  # A longer one is logged as a hash.
+        return _BYTES_PER_ENTRY + event_id_bytes + sum(map(json_size, self.record_ids))
+
+
+def lines_about(
+    verdicts: Sequence[Verdict], dag_id: str, run_url: Callable[[str], str]
+) -> Iterator[Line]:
+    waiting = defaultdict(list)
+    for verdict in verdicts:
+        yield from _run_lines(verdict, run_url)
+        yield from islice(_skipped_lines(verdict, dag_id), _MAX_SKIPPED_LINES)
+        if isinstance(verdict.failure, Deferred):
+            waiting[verdict.failure.reason, verdict.failure.detail].append(verdict)
+    for (reason, detail), alike in waiting.items():
+        about = {"reason": reason, "detail": detail, "advice": reason.advice_about(dag_id)}
+        for entries in _waiting_entries(alike):
+            listed = [each.fields for each in entries]
+            yield Line(
+                logging.WARNING, "deferred", {**about, "count": len(alike), "waiting": listed}
+            )
+
+
+def _run_lines(verdict: Verdict, run_url: Callable[[str], str]) -> Iterator[Line]:
+    for entry in _entries(verdict, Started | Duplicate):
+        if isinstance(outcome := entry.outcome, Started | Duplicate):
+            what = "started" if isinstance(outcome, Started) else "duplicate"
+            run = {"run_id": outcome.run.id, "run_url": run_url(outcome.run.id)}
+            yield Line(logging.INFO, what, entry.fields | run)
+
+
+def _skipped_lines(verdict: Verdict, dag_id: str) -> Iterator[Line]:
+    failure = verdict.failure
+    # The whole message's reason is logged, because an overdue deferral has become a rejection.
+    if isinstance(failure, Rejected):
+        advice = failure.reason.advice_about(dag_id)
+        about = {"reason": failure.reason, "detail": failure.detail, "advice": advice}
+        for entry in _entries(verdict, Deferred | Rejected):
+            yield Line(logging.ERROR, "rejected", entry.fields | about)
+    if not isinstance(failure, Deferred) or verdict.message.receive_count == 1:
+        for entry in _entries(verdict, Ignored):
+            if isinstance(entry.outcome, Ignored):
+                yield Line(logging.INFO, "ignored", entry.fields | {"reason": entry.outcome.reason})
+
+
+def _waiting_entries(verdicts: Sequence[Verdict]) -> Iterable[list[_Entry]]:
+    """One line's worth of entries, or a few. Each message is named before any is listed in full."""
+    each_own = [_entries(verdict, Deferred | Rejected) for verdict in verdicts]
+    firsts = [entry for own in each_own for entry in islice(own, 1)]
+    new = [own for own, v in zip(each_own, verdicts, strict=True) if v.message.receive_count == 1]
+    entries = (entry for some in (firsts, *new) for entry in some)
+    lines = batches(entries, max_size=_MAX_DEFERRAL_BYTES, size=lambda entry: entry.size)
+    return islice(lines, _MAX_LINES_OF_FIRST_DEFERRAL if new else 1)
+
+
+def _entries(verdict: Verdict, kinds: UnionType | type) -> Iterator[_Entry]:
+    """The results of these kinds. Neighbours that differ only in their record IDs are joined."""
+    chosen = (each for each in verdict.results if isinstance(each.outcome, kinds))
+    for (event_id, *_), alike in groupby(chosen, key=_likeness):
+        results = list(alike)
+        record_ids = (each for result in results for each in result.record_ids)
+        pages = batches(record_ids, max_count=_IDS_PER_ENTRY)
+        yield _Entry(verdict, event_id, next(pages, []), results[0].outcome)
+        yield from (_Entry(verdict, event_id, page, results[0].outcome) for page in pages)
+
+
+def _likeness(result: Result) -> tuple[str, object]:
+    outcome = result.outcome
+    if isinstance(outcome, Started | Duplicate):
+        return result.event_id, (type(outcome), outcome.run.id)
+    return result.event_id, outcome if isinstance(outcome, Ignored) else None

@@ -1,0 +1,124 @@
+"""Every delivery of a large message gets further, however slow or selective Airflow is."""
+
+import pytest
+from botocore.exceptions import EndpointConnectionError
+
+from fakes.server import Response
+from tests.support.harness import reason_of
+
+
+def listing(record_ids):
+    return [{"record_id": each} for each in record_ids]
+
+
+def numbered(start, count):
+    return [f"{start}_{n}" for n in range(count)]
+
+
+@pytest.mark.parametrize("fifo", [False, True], ids=["standard", "fifo"])
+@pytest.mark.parametrize(("events", "seconds"), [(600, 0.1), (25, 2), (7, 5), (4, 12)])
+def test_a_list_of_events_finishes_and_each_run_is_asked_for_once(
+    make_trigger, fifo, events, seconds
+):
+    trigger, record_ids = make_trigger(fifo=fifo, max_queued_runs=9999), numbered("ord", events)
+    trigger.slow_down(seconds)
+
+    assert trigger.settle(trigger.message(listing(record_ids), group="g"), at_most=4) > 1
+    assert trigger.ran() == record_ids
+    assert len(trigger.calls("POST", "/dagRuns")) == events
+
+
+@pytest.mark.parametrize("pack", [False, True])
+def test_one_event_of_many_runs_finishes(make_trigger, pack):
+    trigger = make_trigger(pack=pack, max_ids_per_run=1)
+    trigger.slow_down(7)
+
+    assert trigger.settle(trigger.message({"record_ids": numbered("ord", 7)}), at_most=3) > 1
+    assert sorted(trigger.ran()) == numbered("ord", 7)
+
+
+def test_resuming_needs_no_right_to_read_runs(trigger):
+    least = [("can_edit", "DAG:process_orders"), ("can_create", "DAG Run:process_orders")]
+    trigger.airflow.create_user("admin", "admin", least)
+    trigger.slow_down(5)
+
+    trigger.settle(trigger.message(listing(numbered("ord", 20))), at_most=3)
+
+    assert trigger.ran() == numbered("ord", 20)
+
+
+@pytest.mark.parametrize("fifo", [False, True], ids=["standard", "fifo"])
+@pytest.mark.parametrize("pack", [False, True], ids=["unpacked", "packed"])
+def test_refused_events_do_not_use_up_the_time_of_the_good_ones(make_trigger, pack, fifo):
+    trigger = make_trigger(pack=pack, fifo=fifo, dag_id="strict_orders")
+    trigger.slow_down(1)
+    message = trigger.message(listing(numbered("inv", 60) + numbered("ord", 10)), group="g")
+
+    trigger.settle(message, at_most=7)
+
+    assert sorted(trigger.ran()) == numbered("ord", 10)
+    (letter,) = trigger.dead_letters()
+    assert reason_of(letter).startswith("params_refused")
+
+
+def test_packed_most_good_events_behind_300_refused_ones_run_in_the_first_delivery(make_trigger):
+    trigger = make_trigger(pack=True, dag_id="strict_orders")
+    trigger.slow_down(0.5)
+
+    trigger.invoke(trigger.message(listing(numbered("inv", 300) + numbered("ord", 50))))
+
+    assert len(trigger.ran()) >= 44
+
+
+def test_a_redrive_tries_the_refused_events_again(make_trigger):
+    trigger, record_ids = make_trigger(dag_id="strict_orders"), ["inv_1", *numbered("ord", 20)]
+    trigger.slow_down(5)
+    message = trigger.message(listing(record_ids))
+    trigger.settle(message)
+
+    trigger.airflow.dags["strict_orders"].id_pattern = ".*"
+    trigger.settle(trigger.redriven(message))
+
+    assert sorted(trigger.ran()) == sorted(record_ids)
+
+
+@pytest.mark.parametrize("pack", [False, True], ids=["unpacked", "packed"])
+def test_events_that_airflow_keeps_failing_do_not_hold_those_behind_them(make_trigger, pack):
+    trigger = make_trigger(pack=pack)
+    trigger.airflow.interfere = lambda request: Response(500) if b"bad" in request.body else None
+    message = trigger.message(listing(numbered("bad", 30) + numbered("ord", 5)))
+
+    for _ in range(8):
+        assert trigger.invoke(message) == [message]
+
+    assert sorted(trigger.ran()) == numbered("ord", 5)
+
+
+def test_a_message_that_got_further_comes_back_at_once_and_does_not_expire(trigger):
+    message = trigger.message(listing(numbered("ord", 30)))
+    trigger.clock.now += 97 * 3600
+    trigger.slow_down(5)
+
+    assert trigger.invoke(message) == [message]
+    assert trigger.delays[message["messageId"]] <= 5
+
+
+def test_without_its_table_a_function_resumes_from_memory_and_says_so(trigger):
+    def fail(**_):
+        raise EndpointConnectionError(endpoint_url="")
+
+    trigger.on_aws("before-call.dynamodb", fail)
+    trigger.slow_down(5)
+    message = trigger.message(listing(numbered("ord", 15)))
+
+    assert [trigger.invoke(message), trigger.invoke(message)] == [[message], []]
+    assert trigger.ran() == numbered("ord", 15)
+    assert "DynamoDB" in trigger.logs("notes_unavailable")[0]["advice"]
+
+
+def test_ordinary_traffic_never_touches_the_table(trigger):
+    calls = []
+    trigger.on_aws("before-call.dynamodb", lambda **_: calls.append(1))
+    small, listed = trigger.message("ord_1"), trigger.message(listing(["ord_2", "ord_3"]))
+
+    assert (trigger.invoke(small, listed), trigger.invoke(small), calls) == ([], [], [])
