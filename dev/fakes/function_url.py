@@ -15,10 +15,14 @@ Invoke = Callable[[dict[str, Any]], Mapping[str, Any]]
 
 
 @contextmanager
-def running_function_url(invoke: Invoke, people: Mapping[str, str]) -> Iterator[str]:
+def running_function_url(
+    invoke: Invoke, people: Mapping[str, str], *, may_look_up: bool = True
+) -> Iterator[str]:
     """Yields an address for AWS_ENDPOINT_URL_LAMBDA. It also answers where the URL is."""
 
     def answer(request: Request) -> Response:
+        if request.method == "GET" and not may_look_up:
+            return Response(403, {"Code": "AccessDeniedException", "Message": "Not authorized"})
         if request.method == "GET":
             return Response(200, {"FunctionUrl": f"http://{request.headers['Host']}/"})
         signer = re.search(

@@ -4,17 +4,19 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
-from aws_cdk import Duration, RemovalPolicy, Stack
+from aws_cdk import Annotations, CfnOutput, Duration, RemovalPolicy, Stack, aws_logs
 from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kms as kms
 from aws_cdk import aws_lambda as lambda_
-from aws_cdk import aws_logs as logs
 from aws_cdk import aws_sns as sns
 from constructs import Construct
 
 from dagbell.config import Config, OperatorsConfig, parse_tables
+from dagbell.config.regions import REGIONS_WITHOUT_OPERATORS, no_operators_in
 from dagbell.config.values import is_deferred
-from dagbell.contract.names import gateway_name
+from dagbell.contract.names import gateway_name, gateway_url_variable
+from dagbell.contract.queue_policy import READING
 from dagbell.contract.repairs import GATEWAY_TIMEOUT_SECONDS
 from dagbell.contract.settings import (
     SETTINGS_FILE,
@@ -23,11 +25,20 @@ from dagbell.contract.settings import (
     GatewayWorkflow,
 )
 from dagbell.core.errors import ConfigError
-from dagbell_cdk.common.access import READING, allow, key_use, principals
+from dagbell_cdk.common.access import (
+    KEY_USE,
+    allow,
+    allow_key,
+    key_use,
+    previous_key_use,
+    principals,
+)
+from dagbell_cdk.common.environment import own_region
 from dagbell_cdk.common.functions import add_function
+from dagbell_cdk.common.house_rules import add_log_group
 from dagbell_cdk.common.storage import KEEP, add_table
-from dagbell_cdk.workflow.construct import Workflow, WorkflowInternals, internals_of
-from dagbell_cdk.workflow.options import OperatorsOptions, SpannerOptions, as_settings
+from dagbell_cdk.workflow.construct import Workflow, WorkflowInternals, internals_of, shared_name
+from dagbell_cdk.workflow.options import LogsOptions, OperatorsOptions, SpannerOptions, as_settings
 
 
 class Gateway(Construct):
@@ -38,10 +49,13 @@ class Gateway(Construct):
         gateway can repair, and nothing needs approval.
     :param spanner: The outbox, if the gateway is to repair its rows too.
     :param topic: Where requests for approval go. Without it, requesters pass them on themselves.
+    :param topic_kms_key: The key that encrypts the topic. A topic made in CDK knows its own.
+    :param permissions_boundary: A managed policy, or its name or ARN, that bounds the role.
+    :param logs: How long the function's log is kept, and the key of that log and the audit trail.
     """
 
     function: lambda_.Function
-    audit_trail: logs.LogGroup
+    audit_trail: aws_logs.LogGroup
 
     def __init__(  # noqa: PLR0913 (flat options are the CDK's convention)
         self,
@@ -52,13 +66,27 @@ class Gateway(Construct):
         operators: OperatorsOptions | None = None,
         spanner: SpannerOptions | None = None,
         topic: sns.ITopic | None = None,
+        topic_kms_key: str | kms.IKey | None = None,
+        permissions_boundary: str | iam.IManagedPolicy | None = None,
+        logs: LogsOptions | None = None,
     ) -> None:
         super().__init__(scope, construct_id)
         internals = [internals_of(each) for each in workflows]
-        tables = parse_tables(operators=as_settings(operators), spanner=spanner)
+        given = {
+            "operators": operators,
+            "spanner": spanner,
+            "alarms": {"kms_key": topic_kms_key or getattr(topic, "master_key", None)},
+            "permissions_boundary": permissions_boundary,
+            "logs": logs,
+        }
+        tables = parse_tables(**as_settings(given))
         # It holds users' data, so its construct ID must never change.
-        self.audit_trail = logs.LogGroup(
-            self, "AuditTrail", retention=logs.RetentionDays.INFINITE, removal_policy=KEEP
+        self.audit_trail = add_log_group(
+            self,
+            "AuditTrail",
+            retention_days=None,
+            kms_key=tables.logs.kms_key,
+            removal_policy=KEEP,
         )
         table = add_table(
             self,
@@ -73,14 +101,17 @@ class Gateway(Construct):
         }
         settings = _settings(internals, tables, resources)
         in_file = {key: value for key, value in asdict(settings).items() if key not in resources}
+        queues = {each.names.workflow: each.queue_to_resolve for each in internals}
+        in_variable = resources | {"workflows": {key: q for key, q in queues.items() if q}}
         trail_actions = ["logs:CreateLogStream", "logs:PutLogEvents", "logs:FilterLogEvents"]
         self.function, role = add_function(
             self,
             "Function",
+            tables,
             statements=[
                 *_queue_statements(internals),
                 allow(trail_actions, [self.audit_trail.log_group_arn]),
-                *([allow(["sns:Publish"], [topic.topic_arn])] if topic else []),
+                *(_topic_statements(topic, tables.alarms.kms_key) if topic else []),
             ],
             files={SETTINGS_FILE: json.dumps(in_file, indent=1)},
             uses_spanner=settings.outbox is not None,
@@ -88,7 +119,7 @@ class Gateway(Construct):
             description="Lets operators look at and repair dead letters",
             handler="dagbell.gateway.handler.handler",
             timeout=Duration.seconds(GATEWAY_TIMEOUT_SECONDS),
-            environment={SETTINGS_VARIABLE: Stack.of(self).to_json_string(resources)},
+            environment={SETTINGS_VARIABLE: Stack.of(self).to_json_string(in_variable)},
         )
         _reserve_store(table, role)
         for each in internals:
@@ -98,6 +129,8 @@ class Gateway(Construct):
             self._add_url(settings)
 
     def _add_url(self, settings: GatewaySettings) -> None:
+        if (region := own_region(self)) in REGIONS_WITHOUT_OPERATORS:
+            Annotations.of(self).add_warning_v2("dagbell:region", no_operators_in(region))
         arn = self.function.function_arn
         roles = {
             role
@@ -108,11 +141,7 @@ class Gateway(Construct):
             iam.PolicyStatement(
                 sid="OperatorsCall",
                 principals=principals(sorted(roles)),
-                actions=[
-                    "lambda:GetFunctionUrlConfig",
-                    "lambda:InvokeFunctionUrl",
-                    "lambda:InvokeFunction",
-                ],
+                actions=["lambda:InvokeFunctionUrl", "lambda:InvokeFunction"],
                 resources=[arn],
             ),
             # Lambda says who is calling only on a call through the URL. A direct call could lie.
@@ -133,6 +162,17 @@ class Gateway(Construct):
         )
         url = lambda_.CfnUrl(self, "Url", target_function_arn=arn, auth_type="AWS_IAM")
         url.node.add_dependency(policy)
+        # A function's policy cannot let anyone look its URL up, so people need to be given it.
+        CfnOutput(
+            self,
+            "ForOperators",
+            value=f"{gateway_url_variable(settings.name)}={url.attr_function_url}",
+        )
+
+
+def _topic_statements(topic: sns.ITopic, key_arn: str | None) -> list[iam.PolicyStatement]:
+    key = [allow_key(KEY_USE, [key_arn], via="sns")] if key_arn else []
+    return [allow(["sns:Publish"], [topic.topic_arn]), *key]
 
 
 def _reserve_store(table: dynamodb.Table, role: iam.Role) -> None:
@@ -162,9 +202,7 @@ def _settings(
     internals: Sequence[WorkflowInternals], tables: Config, resources: Mapping[str, str]
 ) -> GatewaySettings:
     operators = tables.operators
-    names = {each.names.name for each in internals}
-    if len(names) != 1:
-        raise ConfigError("workflows: a gateway needs at least one, and all of the same name.")
+    name = shared_name(internals)
     shared = operators or OperatorsConfig()
     workflows = {}
     for each in internals:
@@ -175,7 +213,7 @@ def _settings(
                 "import the role with Role.from_role_arn."
             )
         workflows[each.names.workflow] = GatewayWorkflow(
-            queue=each.names.queue,
+            queue="" if each.queue_to_resolve else each.names.queue,
             dead_letter_queues=each.names.dead_letter_queues,
             rules=each.config.reading_rules,
             operators=roles,
@@ -184,7 +222,7 @@ def _settings(
     if operators is not None and not any(each.operators for each in workflows.values()):
         raise ConfigError("operators.roles: is missing. Name at least one role.")
     return GatewaySettings(
-        name=names.pop(),
+        name=name,
         enforced=operators is not None or any(each.config.operators for each in internals),
         approval_above=shared.approval_above,
         workflows=workflows,
@@ -202,4 +240,5 @@ def _queue_statements(internals: Sequence[WorkflowInternals]) -> list[iam.Policy
             [each.queues.main.queue_arn for each in internals],
         ),
         *key_use(*(each.queues.main for each in internals)),
+        *previous_key_use(*(each.config.previous_kms_key for each in internals)),
     ]

@@ -8,53 +8,106 @@ from aws_cdk import CfnOutput, Duration, Stack
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_events as events
 from aws_cdk import aws_events_targets as targets
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_sns as sns
 from constructs import Construct
 
-from dagbell.config import Config
+from dagbell.config import Config, parse_tables
+from dagbell.config.checks import relay_mistakes
 from dagbell.contract.metrics import NAMESPACE, OutboxMetric, stack_dimensions
 from dagbell.contract.names import log_group_of, outbox_alarm_prefix, relay_name
-from dagbell.contract.settings import SETTINGS_FILE
+from dagbell.contract.settings import SETTINGS_FILE, SETTINGS_VARIABLE
+from dagbell.core.errors import ConfigError
+from dagbell.core.merging import laid_over
 from dagbell_cdk.common.access import allow, key_use
 from dagbell_cdk.common.functions import add_function
 from dagbell_cdk.monitoring.alarms import add_alarm
 from dagbell_cdk.monitoring.dashboards import Section, graph
 from dagbell_cdk.monitoring.signals import PERIOD
-from dagbell_cdk.workflow.construct import WorkflowInternals
+from dagbell_cdk.workflow.construct import Workflow, WorkflowInternals, internals_of, shared_name
+from dagbell_cdk.workflow.options import LogsOptions, SpannerOptions, as_settings
 
 _TOO_OLD_MINUTES = 15
 
 
-def add_relay(
-    stack: Stack, config: Config, workflows: Sequence[WorkflowInternals], topic: sns.ITopic
-) -> Section:
-    scope = Construct(stack, "Relay")
-    queues = [each.queues.main for each in workflows]
+class Relay(Construct):
+    """Sends the rows of a Spanner outbox to these workflows' queues, once a minute.
+
+    :param workflows: The workflows that rows may name. They must all have the same `name`.
+    :param spanner: Where the outbox is, and how the function signs in to Google.
+    :param alarm_topic: Where alarms go. Without it, they tell nobody.
+    :param permissions_boundary: A managed policy, or its name or ARN, that bounds the role.
+    :param logs: How long the function's log is kept, and its key.
+    """
+
+    function: lambda_.Function
+    alarms: Sequence[cloudwatch.Alarm]
+
+    def __init__(  # noqa: PLR0913 (flat options are the CDK's convention)
+        self,
+        scope: Construct,
+        construct_id: str,
+        *,
+        workflows: Sequence[Workflow],
+        spanner: SpannerOptions,
+        alarm_topic: sns.ITopic | None = None,
+        permissions_boundary: str | iam.IManagedPolicy | None = None,
+        logs: LogsOptions | None = None,
+    ) -> None:
+        super().__init__(scope, construct_id)
+        internals = [internals_of(each) for each in workflows]
+        given = {"spanner": spanner, "permissions_boundary": permissions_boundary, "logs": logs}
+        config = parse_tables(name=shared_name(internals), **as_settings(given)).model_copy(
+            update={"workflows": {each.names.workflow: each.config for each in internals}}
+        )
+        if problem := next(relay_mistakes(config), None):
+            raise ConfigError(problem)
+        self.function = _add_function(self, config, internals)
+        events.Rule(
+            self,
+            "Schedule",
+            schedule=events.Schedule.rate(Duration.minutes(1)),
+            targets=[targets.LambdaFunction(self.function, max_event_age=Duration.minutes(1))],
+        )
+        self._section = _monitor(self, config.name, alarm_topic)
+        self.alarms = self._section.alarms
+
+
+def section_of(relay: Relay) -> Section:
+    return relay._section  # noqa: SLF001
+
+
+def _add_function(
+    scope: Construct, config: Config, internals: Sequence[WorkflowInternals]
+) -> lambda_.Function:
+    queues = [each.queues.main for each in internals]
+    routes = {e.names.workflow: e.queue_to_resolve for e in internals if e.queue_to_resolve}
+    # A token's text differs at each synthesis, so it must stay out of the bundle.
+    blanks = {"routes": {key: {"queue": ""} for key in routes}}
+    in_file = laid_over(asdict(config.relay_settings()), blanks)
+    in_variable = Stack.of(scope).to_json_string({"routes": routes})
     function, role = add_function(
         scope,
         "Function",
+        config,
         statements=[
             allow(["sqs:SendMessage", "sqs:GetQueueUrl"], [queue.queue_arn for queue in queues]),
             *key_use(*queues),
         ],
-        files={SETTINGS_FILE: json.dumps(asdict(config.relay_settings()), indent=1)},
+        files={SETTINGS_FILE: json.dumps(in_file, indent=1)},
         uses_spanner=True,
         function_name=relay_name(config.name),
         description="Sends the IDs in the Spanner outbox to their queues",
         handler="dagbell.outbox.handler.handler",
         timeout=Duration.minutes(2),
-    )
-    events.Rule(
-        scope,
-        "Schedule",
-        schedule=events.Schedule.rate(Duration.minutes(1)),
-        targets=[targets.LambdaFunction(function, max_event_age=Duration.minutes(1))],
+        environment={SETTINGS_VARIABLE: in_variable} if routes else None,
     )
     CfnOutput(scope, "RoleName", value=role.role_name)
-    return _monitor(scope, config.name, topic)
+    return function
 
 
-def _monitor(scope: Construct, name: str, topic: sns.ITopic) -> Section:
+def _monitor(scope: Construct, name: str, topic: sns.ITopic | None) -> Section:
     def metric(which: OutboxMetric, label: str, statistic: str = "Maximum") -> cloudwatch.Metric:
         return cloudwatch.Metric(
             namespace=NAMESPACE,

@@ -1,9 +1,11 @@
 """The stack that dagbell.toml describes."""
 
+from pathlib import Path
 from typing import Any
 
-from aws_cdk import CfnOutput, CfnResource, Environment, Stack, Tags
+from aws_cdk import App, CfnOutput, CfnResource, Environment, Stack, Tags
 from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kms as kms
 from aws_cdk import aws_sns as sns
 from aws_cdk import aws_sns_subscriptions as subscriptions
 from constructs import Construct
@@ -11,12 +13,24 @@ from constructs import Construct
 from dagbell.config import Config
 from dagbell.config.schema import Table
 from dagbell.core.errors import ConfigError
+from dagbell_cdk.common.environment import own_region
+from dagbell_cdk.common.foreign_policies import ask_for_alarm_key_policy, ask_for_log_key_policy
+from dagbell_cdk.common.limits import Excess, excesses
 from dagbell_cdk.gateway import Gateway
 from dagbell_cdk.monitoring.dashboards import add_overview
-from dagbell_cdk.relay import add_relay
+from dagbell_cdk.relay import Relay, section_of
 from dagbell_cdk.workflow.construct import Workflow, internals_of
 
 _MAX_RESOURCES = 500
+
+
+def synthesise(app: App, config: Config) -> list[Excess]:
+    """Write the template, and refuse it if AWS would. Returns the quotas that it needs raised."""
+    stack = DagbellStack(app, config)
+    found = list(excesses(Path(app.synth().directory) / stack.template_file, own_region(stack)))
+    if refusals := [str(each) for each in found if not each.limit.can_be_raised]:
+        raise ConfigError("\n  ".join(["AWS would refuse this stack:", *refusals]))
+    return found
 
 
 class DagbellStack(Stack):
@@ -30,9 +44,17 @@ class DagbellStack(Stack):
             analytics_reporting=False,  # CDK's usage report would take one of the 500 resources.
             suppress_template_indentation=True,  # Keeps a full stack under the size limit.
         )
+        # Each resource's path would be a twentieth of the template, and the manifest has it too.
+        self.node.set_context("aws:cdk:enable-path-metadata", False)  # noqa: FBT003
         for key, value in config.tags.items():
             Tags.of(self).add(key, value)
         alarm_topic = self._alarm_topic(config)
+        house_rules = {
+            "permissions_boundary": config.permissions_boundary,
+            "logs": _options(config.logs),
+        }
+        if config.logs.kms_key:
+            ask_for_log_key_policy(self)
         # Workflows get their own scope, so that no key can clash with a shared construct's ID.
         workflows_scope = Construct(self, "Workflows")
         workflows = [
@@ -44,6 +66,8 @@ class DagbellStack(Stack):
                 admin_roles=config.admin_roles,
                 network=_options(config.network),
                 airflow=_options(config.airflow_of(key)),
+                dashboard=config.dashboards == "all",
+                **house_rules,
                 **workflow.model_dump(exclude_unset=True, exclude={"airflow"}),
             )
             for key, workflow in config.workflows.items()
@@ -55,11 +79,24 @@ class DagbellStack(Stack):
             operators=_options(config.operators),
             spanner=_options(config.spanner),
             topic=alarm_topic,
+            topic_kms_key=config.alarms.kms_key,
+            **house_rules,
         )
-        internals = [internals_of(each) for each in workflows]
-        sections = [add_relay(self, config, internals, alarm_topic)] if config.spanner else []
-        monitored = [each.monitored for each in internals]
-        CfnOutput(self, "DashboardUrl", value=add_overview(self, config.name, monitored, sections))
+        sections = []
+        if config.spanner:
+            relay = Relay(
+                self,
+                "Relay",
+                workflows=workflows,
+                spanner=_options(config.spanner),
+                alarm_topic=alarm_topic,
+                **house_rules,
+            )
+            sections.append(section_of(relay))
+        if config.dashboards != "none":
+            monitored = [internals_of(each).monitored for each in workflows]
+            url = add_overview(self, config.name, monitored, sections)
+            CfnOutput(self, "DashboardUrl", value=url)
         self._check_size()
 
     def _check_size(self) -> None:
@@ -72,10 +109,13 @@ class DagbellStack(Stack):
 
     def _alarm_topic(self, config: Config) -> sns.ITopic:
         topic: sns.ITopic
+        if key_arn := config.alarms.kms_key:
+            ask_for_alarm_key_policy(self)
         if config.alarms.topic_arn:
             topic = sns.Topic.from_topic_arn(self, "SharedAlarmTopic", config.alarms.topic_arn)
         else:
-            topic = sns.Topic(self, "AlarmTopic", enforce_ssl=True)
+            key = kms.Key.from_key_arn(self, "AlarmKey", key_arn) if key_arn else None
+            topic = sns.Topic(self, "AlarmTopic", enforce_ssl=True, master_key=key)
             # enforce_ssl replaces the topic's default policy, so CloudWatch must be let in again.
             topic.add_to_resource_policy(
                 iam.PolicyStatement(

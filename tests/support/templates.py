@@ -2,19 +2,21 @@
 
 import json
 import re
-import subprocess
-import sys
 import tomllib
+from functools import cache
 from pathlib import Path
 
 from aws_cdk import App, Validations
 from cdk_nag import AwsSolutionsChecks
+from cfnlint.api import lint
+from cfnlint.config import ManualArgs
 
 from dagbell.config import parse_config
-from dagbell_cdk.stack import DagbellStack
+from dagbell_cdk import stack
 
 ACCOUNT = "123456789012"
 REGION = "us-east-1"
+LINTED_REGIONS = [REGION, "eu-west-1"]
 DEPLOYMENT_ROLE = f"arn:aws:iam::{ACCOUNT}:role/cdk-hnb659fds-cfn-exec-role-{ACCOUNT}-{REGION}"
 MINIMAL = """
 name = "acme"
@@ -48,28 +50,45 @@ def with_nag(app):
 
 
 def synthesise(toml, folder, prepare=lambda app: None):
+    """Takes a file's text, or a configuration. The template's `quotas` are those to have raised."""
+    config = parse_config(tomllib.loads(toml)) if isinstance(toml, str) else toml
     app = App(outdir=str(folder))
     prepare(app)
-    stack = DagbellStack(app, parse_config(tomllib.loads(toml)))
-    return Template(Path(app.synth().directory) / stack.template_file)
+    quotas = stack.synthesise(app, config)
+    template = Template(Path(folder) / f"{config.name}.template.json")
+    template.quotas = [str(each) for each in quotas]
+    return template
 
 
-def assert_cfn_lint_passes(template):
+def findings(path):
+    """What CDK's own validation and cdk-nag said, and dagbell's warnings, by their rules' names."""
+    report = path.with_name("validation-report.json")
+    plugins = json.loads(report.read_text())["pluginReports"] if report.exists() else []
+    return {v["ruleName"]: v["description"] for each in plugins for v in each["violations"]}
+
+
+@cache
+def lint_findings(text):
     # W3005: CDK makes a function depend on its role, which the reference already implies.
-    command = [sys.executable, "-c", "from cfnlint.runner import main; main()"]
-    options = ["--ignore-checks", "W3005", "--template", template.path]
-    lint = subprocess.run([*command, *options], capture_output=True, text=True, check=False)
-    assert lint.returncode == 0, lint.stdout + lint.stderr
+    config = ManualArgs(regions=LINTED_REGIONS, ignore_checks=["W3005"])
+    return [str(each) for each in lint(text, config=config)]
 
 
 class Template:
+    """Every template that a test reads must first pass CDK's validation and cfn-lint."""
+
     def __init__(self, path):
+        self.warnings = findings(path)
+        assert {k: v for k, v in self.warnings.items() if "dagbell:" not in k} == {}
+        assert lint_findings(path.read_text()) == []
         self.path = path
         self.resources = json.loads(path.read_text())["Resources"]
 
     def logical_id(self, start):
         """The one ID that is `start` and CDK's hash."""
-        (found,) = (key for key in self.resources if re.fullmatch(f"{start}[0-9A-F]{{8}}", key))
+        (found,) = (
+            key for key in self.resources if re.fullmatch(f"(Fifo)?{start}[0-9A-F]{{8}}", key)
+        )
         return found
 
     def properties(self, start):
@@ -96,6 +115,8 @@ class Template:
                 return self.resources[name]["Properties"].get(attribute, f"{name}.{attribute}")
             case {"Fn::Join": [separator, parts]}:
                 return separator.join(self.resolve(parts))
+            case {"Fn::Select": [index, {"Fn::Split": [separator, text]}]}:
+                return self.resolve(text).split(separator)[index]
             case {"Fn::Sub": text}:
                 return re.sub(r"\$\{(.+?)\}", lambda found: _PSEUDO[found[1]], text)
             case dict():

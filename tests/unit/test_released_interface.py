@@ -24,6 +24,6 @@ def test_the_public_names_are_exactly_these():
     assert {name: sorted(import_module(name).__all__) for name in PACKAGES} == {
         "dagbell": ["ConfigError", "DagbellError", "PublishError", "Publisher"],
         "dagbell.outbox": ["enqueue"],
-        "dagbell_cdk": ["Gateway", "Workflow"],
+        "dagbell_cdk": ["Gateway", "Relay", "Workflow"],
         "dagbell_airflow": ["RecordIdSensor", "record_ids", "record_ids_params"],
     }

@@ -1,20 +1,26 @@
 """Finds a deployment in AWS, from its file or from its name alone."""
 
-import difflib
 import os
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import boto3
+from botocore.exceptions import ClientError
 
 from dagbell.config import DEFAULT_PATH, Config, load_config
-from dagbell.contract.names import MODE_TAG, NAME_TAG, WORKFLOW_TAG, WorkflowNames
+from dagbell.config.explaining import misspelt
+from dagbell.contract.names import MODE_TAG, NAME_TAG, QUEUE_TAG, WORKFLOW_TAG, WorkflowNames
 from dagbell.core.errors import ConfigError, DagbellError
+from dagbell_cli.common.failures import is_denial
 
 if TYPE_CHECKING:
     from mypy_boto3_sqs import SQSClient
+
+NO_FUNCTION = "A sensor workflow has no function to ask. Read its task's log instead."
 
 
 @dataclass(frozen=True)
@@ -62,8 +68,8 @@ class Deployment:
         """Refuse a workflow that the configuration file lacks. Without a file, any key passes."""
         if self.config and workflow not in self.config.workflows:
             known = list(self.config.workflows)
-            close = difflib.get_close_matches(workflow, known, n=1)
-            hint = f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(known)}."
+            close = misspelt(workflow, known)
+            hint = f"Did you mean {close}?" if close else f"Use one of: {', '.join(known)}."
             raise ConfigError(f"{self.name} has no workflow {workflow}. {hint}")
 
     def workflows(self, only: str | None = None) -> list[WorkflowNames]:
@@ -71,40 +77,66 @@ class Deployment:
             return [self.workflow(only)]
         if self.config:
             return [self.config.names_of(key) for key in self.config.workflows]
-        found = set()
         pages = self.sqs.get_paginator("list_queues").paginate(
             QueueNamePrefix=f"{self.name}-", PaginationConfig={"PageSize": 1000}
         )
-        for url in (url for page in pages for url in page.get("QueueUrls", [])):
-            tags = self.sqs.list_queue_tags(QueueUrl=url).get("Tags", {})
-            names = WorkflowNames(
-                self.name,
-                tags.get(WORKFLOW_TAG, ""),
-                url.endswith(".fifo"),
-                tags.get(MODE_TAG) == "sensor",
-            )
-            if tags.get(NAME_TAG) == self.name and url.endswith(f"/{names.queue}"):
-                found.add(names)
-        if not found:
-            raise self.not_deployed(self.name)
-        return sorted(found, key=lambda names: names.queue)
+        tags = (self._tags(url) for page in pages for url in page.get("QueueUrls", []))
+        keys = {each[WORKFLOW_TAG] for each in tags if each.get(NAME_TAG) == self.name}
+        if found := [names for key in sorted(keys) if (names := self._look_up(key))]:
+            return found
+        raise self.not_deployed(self.name)
 
     def triggers(self, only: str | None) -> list[WorkflowNames]:
         """The workflows that have a function."""
         if found := [names for names in self.workflows(only) if not names.is_sensor]:
             return found
-        raise ConfigError("A sensor workflow has no function to ask. Read its task's log instead.")
+        raise ConfigError(NO_FUNCTION)
 
     def workflow(self, key: str) -> WorkflowNames:
-        """Look up one workflow's names. This needs only a producer's permissions."""
+        """Look up one workflow's names. A producer's permissions are enough to find its queue."""
         self.require_known(key)
         if self.config:
             return self.config.names_of(key)
-        for fifo in (False, True):
-            names = WorkflowNames(self.name, key, fifo)
-            if self.find_queue(names.queue):
-                return names
+        if names := self._look_up(key):
+            return names
         raise self.not_deployed(f"The queue {self.name}-{key}")
+
+    def _look_up(self, key: str) -> WorkflowNames | None:
+        """Every workflow has a dead-letter queue, whose tags say the rest."""
+        kinds = (WorkflowNames(self.name, key, fifo) for fifo in (False, True))
+        found = {
+            url: names
+            for names in kinds
+            if (url := self._visible(names.dead_letter_queue) or self._visible(names.queue))
+        }
+        if not found:
+            return None
+        # After a change of `fifo` the old queues are still there, and nothing reads them.
+        url = max(found, key=self._created_at) if len(found) > 1 else next(iter(found))
+        names, tags = found[url], {}
+        with _unless_denied():
+            tags = self._tags(url)
+        if (tags.get(NAME_TAG, self.name), tags.get(WORKFLOW_TAG, key)) != (self.name, key):
+            return None
+        has_third_queue = names.fifo and bool(self._visible(names.source_dead_letter_queue))
+        return replace(
+            names,
+            is_sensor=tags.get(MODE_TAG) == "sensor",
+            has_source_dead_letter_queue=has_third_queue,
+            existing_queue=tags.get(QUEUE_TAG),
+        )
+
+    def _visible(self, queue: str) -> str | None:
+        with _unless_denied():
+            return self.find_queue(queue)
+        return None
+
+    def _tags(self, url: str) -> dict[str, str]:
+        return self.sqs.list_queue_tags(QueueUrl=url).get("Tags", {})
+
+    def _created_at(self, url: str) -> float:
+        found = self.sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["CreatedTimestamp"])
+        return float(found["Attributes"]["CreatedTimestamp"])
 
     def find_queue(self, queue: str) -> str | None:
         try:
@@ -122,3 +154,13 @@ class Deployment:
             f"{what} was not found in {self.session.region_name}. "
             "Check your AWS profile and region, or run `cdk deploy`."
         )
+
+
+@contextmanager
+def _unless_denied() -> Iterator[None]:
+    """Skip a look-up that the caller may not make, as a producer may see only the main queue."""
+    try:
+        yield
+    except ClientError as error:
+        if not is_denial(error):
+            raise

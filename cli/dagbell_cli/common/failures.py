@@ -34,6 +34,10 @@ def with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def is_denial(error: exceptions.ClientError) -> bool:
+    return "AccessDenied" in error_code(error)
+
+
 def _explain(error: Exception) -> str:
     match error:
         case exceptions.NoRegionError():
@@ -53,6 +57,6 @@ def _explain_refusal(error: exceptions.ClientError) -> str:
     code = error_code(error)
     if code in _BAD_CREDENTIALS:
         return f"AWS refused your credentials ({code}). Sign in again."
-    if "AccessDenied" in code:
+    if is_denial(error):
         return f"Your AWS role may not call {error.operation_name}. Use one that may."
     return f"AWS failed on {error.operation_name} ({code}). Try again, or check the deployment."

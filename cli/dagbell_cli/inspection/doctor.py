@@ -1,18 +1,23 @@
 """`dagbell doctor`: asks each deployed function to check its own access to Airflow."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 from botocore.config import Config
 
+from dagbell.config import WorkflowConfig
 from dagbell.contract.names import WorkflowNames
 from dagbell.contract.questions import DOCTOR_EVENT, Check
-from dagbell_cli.common.deployment import Deployment
+from dagbell.contract.settings import SETTINGS_VARIABLE
+from dagbell.core.errors import ConfigError
+from dagbell_cli.common.deployment import NO_FUNCTION, Deployment
 from dagbell_cli.common.failures import FAILURE
 from dagbell_cli.common.options import AsJson, ConfigPath, Name, OptionalWorkflow
 from dagbell_cli.common.output import say, show_json
+from dagbell_cli.inspection.existing_queue import ExistingQueue, queue_checks
 
 if TYPE_CHECKING:
     from mypy_boto3_lambda import LambdaClient
@@ -31,11 +36,15 @@ def doctor(
 ) -> None:
     """Check, from inside each function, that it could start a run. Starts none."""
     deployment = Deployment.chosen(config, name)
-    chosen = deployment.triggers(only=workflow)
+    chosen = [n for n in deployment.workflows(workflow) if n.existing_queue or not n.is_sensor]
+    if not chosen:
+        raise ConfigError(NO_FUNCTION)
     client = deployment.session.client("lambda", config=_PATIENT)
     reports = {}
     for names in chosen:
-        reports[names.workflow] = checks = _examine(client, names)
+        reports[names.workflow] = checks = [] if names.is_sensor else _examine(client, names)
+        if names.existing_queue:
+            checks += _examine_queue(deployment, client, names)
         if not as_json:
             _show(names.workflow, checks)
     healthy = all(check.result != "failed" for checks in reports.values() for check in checks)
@@ -78,6 +87,66 @@ def _mapping(client: "LambdaClient", names: WorkflowNames) -> Check:
             )
             return Check("mapping", "failed", f"Polling is {mapping['State'].lower()}.", fix)
     return Check("mapping", "failed", f"Nothing polls {names.queue}.", "Deploy the workflow again.")
+
+
+def _examine_queue(
+    deployment: Deployment, client: "LambdaClient", names: WorkflowNames
+) -> list[Check]:
+    def attributes_of(url: str | None) -> dict[Any, str]:
+        sqs = deployment.sqs
+        return (
+            sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["All"])["Attributes"]
+            if url
+            else {}
+        )
+
+    if not (url := deployment.find_queue(names.queue)):
+        finding = f"There is no queue {names.queue} in {client.meta.region_name}."
+        return [Check("queue", "failed", finding, "Check queue_arn, and your AWS profile.")]
+    attributes = attributes_of(url)
+    dead_letters = attributes_of(deployment.find_queue(names.dead_letter_queue))
+    arn = attributes["QueueArn"]
+    mappings = client.list_event_source_mappings(EventSourceArn=arn)["EventSourceMappings"]
+    pollers = {each["FunctionArn"].split(":")[6]: each for each in mappings}
+    if deployment.config:
+        workflow = deployment.config.workflows[names.workflow]
+    else:
+        workflow = _as_deployed(client, names, pollers.get(names.base, {}), dead_letters)
+    dead_letter_arn = arn.removesuffix(names.queue) + names.dead_letter_queue
+    queue = ExistingQueue(url, attributes, workflow, dead_letter_arn, dead_letters.get("Policy"))
+    rivals = [
+        Check(
+            "readers",
+            "failed",
+            f"The function {function} polls the queue too, and what it takes starts no run.",
+            f"Run `aws lambda update-event-source-mapping --no-enabled --uuid {each['UUID']}`.",
+        )
+        for function, each in pollers.items()
+        if function != names.base and each["State"] != "Disabled"
+    ]
+    return [*queue_checks(queue), *rivals]
+
+
+def _as_deployed(
+    client: "LambdaClient",
+    names: WorkflowNames,
+    mapping: Mapping[str, Any],
+    dead_letters: Mapping[str, str],
+) -> WorkflowConfig:
+    """Without a file, the settings that a queue is judged by come from what is deployed."""
+    key = dead_letters.get("KmsMasterKeyId") or None
+    if names.is_sensor:
+        return WorkflowConfig(mode="sensor", kms_key=key)
+    function = client.get_function_configuration(FunctionName=names.base)
+    settings = json.loads(function["Environment"]["Variables"][SETTINGS_VARIABLE])
+    window = mapping.get("MaximumBatchingWindowInSeconds", 0)
+    return WorkflowConfig(
+        kms_key=key,
+        timeout_seconds=function["Timeout"],
+        retry_hours=settings["retry_hours"],
+        pack=window > 0,
+        pack_window_seconds=max(window, 1),
+    )
 
 
 def _show(workflow: str, checks: list[Check]) -> None:

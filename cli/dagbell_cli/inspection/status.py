@@ -81,7 +81,7 @@ def _status_of(
         workflow=names.workflow,
         ready=depth.ready,
         in_flight=depth.hidden,
-        dead_letters=_depth(deployment, names.dead_letter_queue).total,
+        dead_letters=sum(_depth(deployment, queue).total for queue in names.dead_letter_queues),
         alarms=_under(names.alarm_prefix, ringing),
     )
 

@@ -1,6 +1,8 @@
 """Calls the gateway, and follows work that takes several calls to its end."""
 
 import json
+import os
+import re
 import time
 from collections.abc import Iterator
 from functools import cached_property
@@ -9,15 +11,16 @@ from typing import Any
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.config import Config
-from botocore.exceptions import NoCredentialsError
+from botocore.exceptions import ClientError, NoCredentialsError
 from botocore.httpsession import URLLib3Session
 from botocore.utils import get_environ_proxies
 
-from dagbell.contract.names import gateway_name
+from dagbell.contract.names import gateway_name, gateway_url_variable
 from dagbell.contract.refusals import BadRequestError, BusyError
 from dagbell.contract.repairs import GATEWAY_TIMEOUT_SECONDS
 from dagbell.core.errors import ConfigError, DagbellError
 from dagbell_cli.common.deployment import Deployment
+from dagbell_cli.common.failures import is_denial
 from dagbell_cli.common.output import progress_bar, say
 
 Json = dict[str, Any]
@@ -25,6 +28,9 @@ Json = dict[str, Any]
 # Wait long enough for an interrupted command's lease on the queue to expire.
 _PATIENCE_SECONDS = GATEWAY_TIMEOUT_SECONDS + 10
 _SECONDS_BETWEEN_TRIES = 3
+# A signed request carries the caller's session token, so it goes only to Lambda or to this machine.
+_GATEWAY_URL = re.compile(r"(https://\w+\.lambda-url\.[\w-]+\.on\.aws|http://127\.0\.0\.1:\d+)/?")
+_WHERE_URL_IS = "`cdk deploy` prints it, in the output that starts with GatewayForOperators."
 
 
 class Gateway:
@@ -67,10 +73,22 @@ class Gateway:
     @cached_property
     def _url(self) -> str | None:
         """The gateway's function URL, which exists only if [operators] is configured."""
+        variable = gateway_url_variable(self._deployment.name)
+        if given := os.environ.get(variable, "").strip():
+            if not _GATEWAY_URL.fullmatch(given):
+                raise ConfigError(f"{variable} must be the gateway's function URL. {_WHERE_URL_IS}")
+            return given
         try:
             return self._lambda.get_function_url_config(FunctionName=self._function)["FunctionUrl"]
         except self._lambda.exceptions.ResourceNotFoundException:
             return None
+        except ClientError as error:
+            if not is_denial(error):
+                raise
+            raise DagbellError(
+                "Your role may not look up the gateway's URL (lambda:GetFunctionUrlConfig). If it "
+                f"is listed in [operators], set {variable} to the URL instead. {_WHERE_URL_IS}"
+            ) from None
 
     def _post(self, url: str, body: str) -> Json:
         session = self._deployment.session

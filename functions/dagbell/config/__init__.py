@@ -4,6 +4,7 @@ from dagbell.config.loading import DEFAULT_PATH, load_config, parse_config, pars
 from dagbell.config.schema import (
     AirflowConfig,
     Config,
+    LogsConfig,
     NetworkConfig,
     OperatorsConfig,
     SourceConfig,
@@ -14,6 +15,7 @@ __all__ = [
     "DEFAULT_PATH",
     "AirflowConfig",
     "Config",
+    "LogsConfig",
     "NetworkConfig",
     "OperatorsConfig",
     "SourceConfig",

@@ -3,22 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from dagbell.config.schema import Config
+from dagbell.config.regions import REGIONS_WITHOUT_OPERATORS, no_operators_in, region_of
+from dagbell.config.schema import KEYS_OF_OUR_QUEUE, KEYS_OF_THE_FUNCTION, MAX_TAGS, Config
 from dagbell.config.values import is_deferred, is_loopback
 from dagbell.contract.names import MAX_NAME_LENGTH, gateway_name
 
 MAX_WORKFLOWS = 25  # CloudFormation allows a stack 500 resources.
 
 _MAX_NAME_WITH_SPANNER = 40
-_FOR_THE_FUNCTION = {
-    "pack",
-    "pack_window_seconds",
-    "max_ids_per_run",
-    "max_queued_runs",
-    "max_concurrency",
-    "timeout_seconds",
-    "retry_hours",
-}
 _SOURCE_KEYS = {
     "bucket": ("prefix", "suffix", "account"),
     "topic_arn": (),
@@ -40,23 +32,66 @@ def mistakes(config: Config) -> Iterator[str]:
         yield "operators.roles: is missing. Name at least one role."
     if len(gateway_name(config.name)) > MAX_NAME_LENGTH:
         yield f"name: {gateway_name(config.name)} is over {MAX_NAME_LENGTH} characters. Shorten it."
-    if config.spanner and len(config.name) > _MAX_NAME_WITH_SPANNER:
-        yield f"name: with [spanner], shorten it to {_MAX_NAME_WITH_SPANNER} characters."
+    if config.has_operators and config.region in REGIONS_WITHOUT_OPERATORS:
+        yield f"region: {no_operators_in(config.region)}"
     yield from _alarm_mistakes(config)
+    yield from _key_mistakes(config)
     for key in config.workflows:
-        yield from _name_mistakes(config, key)
-        if config.workflows[key].mode == "sensor":
-            yield from _sensor_mistakes(config, key)
-        else:
-            yield from _trigger_mistakes(config, key)
-        yield from _source_mistakes(config, key)
-        if config.spanner and re.search(
-            r"\b(record_ids|event_id)\b", config.workflows[key].match or ""
-        ):
+        yield from _workflow_mistakes(config, key)
+    if config.spanner:
+        yield from relay_mistakes(config)
+
+
+def _workflow_mistakes(config: Config, key: str) -> Iterator[str]:
+    yield from _name_mistakes(config, key)
+    if config.workflows[key].mode == "sensor":
+        yield from _sensor_mistakes(config, key)
+    else:
+        yield from _trigger_mistakes(config, key)
+    yield from _source_mistakes(config, key)
+    yield from _existing_queue_mistakes(config, key)
+    if len(config.tags | config.workflows[key].tags) > MAX_TAGS:
+        yield f"workflows.{key}.tags: with the stack's, there may be at most {MAX_TAGS}."
+
+
+def relay_mistakes(config: Config) -> Iterator[str]:
+    if len(config.name) > _MAX_NAME_WITH_SPANNER:
+        yield f"name: with [spanner], shorten it to {_MAX_NAME_WITH_SPANNER} characters."
+    for key, workflow in config.workflows.items():
+        if re.search(r"\b(record_ids|event_id)\b", workflow.match or ""):
             yield (
                 f"workflows.{key}.match: would be applied again to what the relay sends, as it "
                 "names record_ids or event_id. Match on other fields."
             )
+
+
+def _key_mistakes(config: Config) -> Iterator[str]:
+    for table, key in (("alarms", config.alarms.kms_key), ("logs", config.logs.kms_key)):
+        if key and config.region and region_of(key) not in {None, config.region}:
+            yield f"{table}.kms_key: must be a key in the stack's region, {config.region}."
+
+
+def _existing_queue_mistakes(config: Config, key: str) -> Iterator[str]:
+    workflow, place = config.workflows[key], f"workflows.{key}"
+    if not (arn := workflow.queue_arn):
+        return
+    for stray in sorted(workflow.model_fields_set & KEYS_OF_OUR_QUEUE):
+        yield (
+            f"{place}.{stray}: does not go with queue_arn, because dagbell leaves an existing "
+            "queue's settings and policy alone. Set it up where the queue is managed."
+        )
+    if is_deferred(arn):
+        return
+    _, _, _, region, account, name = arn.split(":")
+    if config.region not in {None, region} or config.account not in {None, account}:
+        yield f"{place}.queue_arn: must be a queue in the stack's account and region."
+    if name.endswith(".fifo") != workflow.fifo:
+        fix = "a standard queue. Set fifo = false" if workflow.fifo else "FIFO. Set fifo = true"
+        yield f"{place}.queue_arn: {name} is {fix} beside it."
+    for other in config.workflows:
+        names = config.names_of(other)
+        if name in names.dead_letter_queues or (other != key and name == names.queue):
+            yield f"{place}.queue_arn: {name} is already used by workflows.{other}. Name another."
 
 
 def _alarm_mistakes(config: Config) -> Iterator[str]:
@@ -87,7 +122,7 @@ def _sensor_mistakes(config: Config, key: str) -> Iterator[str]:
     workflow = config.workflows[key]
     if not workflow.readers:
         yield f"workflows.{key}.readers: is missing. Name the role that Airflow's workers run as."
-    for stray in sorted(workflow.model_fields_set & _FOR_THE_FUNCTION):
+    for stray in sorted(workflow.model_fields_set & KEYS_OF_THE_FUNCTION):
         yield f"workflows.{key}.{stray}: a sensor workflow has no function. Remove it."
 
 

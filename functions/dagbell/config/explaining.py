@@ -8,6 +8,7 @@ from pydantic_core import ErrorDetails
 
 from dagbell.config.schema import AirflowConfig, Config, Table
 
+_CLOSE_ENOUGH = 0.82  # About one wrong letter in six.
 _FIXES = {
     "missing": "is missing. Add it",
     "string_type": "must be text, in quotes",
@@ -41,17 +42,21 @@ def explain(finding: ErrorDetails) -> str:
     return f"{path.removeprefix('.')}: {fix}" + ("" if fix.endswith("?") else ".")
 
 
+def misspelt(word: str, known: Sequence[str]) -> str | None:
+    """The known word that differs from this one by no more than a slip of the hand."""
+    return next(iter(difflib.get_close_matches(word, known, n=1, cutoff=_CLOSE_ENOUGH)), None)
+
+
 def _unknown_key(location: Sequence[str | int]) -> str:
     key = str(location[-1])
     known = list(_table_at(location[:-1]).model_fields)
-    if location[0] == "workflows" and key in AirflowConfig.model_fields:
+    if location[0] in {"workflows", "defaults"} and key in AirflowConfig.model_fields:
         return f"does not belong here. Write airflow.{key}, directly under the workflow's header"
     # In TOML a key belongs to the last header above it, which is easy to overlook.
-    for place, table in _places(Config, ""):
-        if key in table.model_fields:
-            return f"does not belong here. Move it {place}"
-    if close := difflib.get_close_matches(key.lower().replace("-", "_"), known, n=1):
-        return f"is not a known key. Did you mean {close[0]}?"
+    if places := [place for place, table in _places(Config, "") if key in table.model_fields]:
+        return f"does not belong here. Move it {', or '.join(places)}"
+    if close := misspelt(key.lower().replace("-", "_"), known):
+        return f"is not a known key. Did you mean {close}?"
     return f"is not a known key. Use one of: {', '.join(known)}"
 
 
@@ -75,6 +80,6 @@ def _table_in(annotation: object) -> type[Table] | None:
 def _places(table: type[Table], path: str) -> Iterator[tuple[str, type[Table]]]:
     yield (f"under [{path}]" if path else "to the top, above the first [table]"), table
     for key, field in table.model_fields.items():
-        if inner := _table_in(field.annotation):
+        if key != "defaults" and (inner := _table_in(field.annotation)):
             header = "workflows.NAME" if key == "workflows" else key
             yield from _places(inner, f"{path}.{header}".removeprefix("."))

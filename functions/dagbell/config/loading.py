@@ -1,78 +1,62 @@
 """Reads a configuration, and reports all its mistakes at once."""
 
-import json
-import re
-import tomllib
-import unicodedata
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
 from dagbell.config.checks import mistakes
+from dagbell.config.defaults import with_defaults
 from dagbell.config.explaining import explain
+from dagbell.config.files import File, holder_of, read_table, with_bases
 from dagbell.config.schema import Config
 from dagbell.core.errors import ConfigError
+from dagbell.core.merging import laid_over
 
 DEFAULT_PATH = Path("dagbell.toml")
 
 
 def load_config(path: Path) -> Config:
-    text = _read(path)
-    try:
-        table = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{path} is not valid TOML: {error}.{_hint(text)}") from None
-    return parse_config(table, path)
-
-
-def _read(path: Path) -> str:
-    try:
-        content = path.read_bytes()
-    except FileNotFoundError:
-        raise ConfigError(f"{path} does not exist. Run `dagbell init` to write one.") from None
-    except OSError as error:
-        raise ConfigError(f"{path} cannot be read: {error.strerror}.") from None
-    try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{path} is not UTF-8 at line {line}. Save it as UTF-8.") from None
-    return re.sub(r"\r+\n?", "\n", text)
-
-
-def _hint(text: str) -> str:
-    """Point out invisible spaces and curly quotes, which come with text pasted from documents."""
-    for number, line in enumerate(text.split("\n"), start=1):
-        if found := re.search(
-            "[\u00a0\u200b\ufeff\u2018\u2019\u201c\u201d]", line.partition("#")[0]
-        ):
-            name = unicodedata.name(found[0]).lower()
-            return f" Line {number} has a {name}. Type it again with plain spaces and quotes."
-    return ""
+    return parse_config(read_table(path), path)
 
 
 def parse_config(table: Mapping[str, object], path: Path | None = None) -> Config:
     """Check a configuration. Relative paths in it are resolved from the folder of `path`."""
-    config = _validated(table, path)
-    if problems := list(dict.fromkeys(mistakes(config))):
-        raise _needs_fixing(path, problems)
+    files = with_bases(File(path, table))
+    config = with_defaults(_validated(files))
+    if problems := list(mistakes(config)):
+        raise _needs_fixing(files, problems)
     return config
 
 
-def parse_tables(**tables: Mapping[str, object] | None) -> Config:
-    """Check only these top-level tables, for a construct that needs no whole configuration."""
-    return _validated(
-        {"name": "any"} | {k: dict(v) for k, v in tables.items() if v is not None}, None
-    )
+def parse_tables(**tables: object) -> Config:
+    """Check only these top-level keys, for a construct that needs no whole configuration."""
+    given = {key: value for key, value in tables.items() if value is not None}
+    return _validated([File(None, {"name": "any"} | given)])
 
 
-def _validated(table: Mapping[str, object], path: Path | None) -> Config:
+def _validated(files: Sequence[File]) -> Config:
+    table: dict[str, Any] = {}
+    for file in reversed(files):
+        table = laid_over(table, file.table)
+    path = files[0].path
     try:
         return Config.model_validate(table, context=path and path.parent)
     except ValidationError as error:
-        raise _needs_fixing(path, [explain(finding) for finding in error.errors()]) from None
+        raise _needs_fixing(files, map(explain, error.errors())) from None
 
 
-def _needs_fixing(path: Path | None, problems: list[str]) -> ConfigError:
-    return ConfigError("\n  ".join([f"{path or 'The configuration'} needs fixing:", *problems]))
+def _needs_fixing(files: Sequence[File], problems: Iterable[str]) -> ConfigError:
+    """Each problem starts with its key, and is listed under the file that sets that key."""
+    by_path: defaultdict[Path | None, list[str]] = defaultdict(list)
+    for problem in problems:
+        place, _, fix = problem.partition(": ")
+        file, place = holder_of(place, files)
+        by_path[file.path].append(f"{place}: {fix}")
+    lists = (
+        "\n  ".join([f"{path or 'The configuration'} needs fixing:", *dict.fromkeys(lines)])
+        for path, lines in by_path.items()
+    )
+    return ConfigError("\n".join(lists))

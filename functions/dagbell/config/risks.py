@@ -3,8 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from dagbell.config.regions import region_of
 from dagbell.config.schema import TIMEOUTS_PER_VISIBILITY, Config, WorkflowConfig
+from dagbell.contract.names import gateway_name
 from dagbell.reading.rule_checks import rule_warnings
+
+TOPIC_ELSEWHERE = (
+    "SNS cannot dead-letter to another region, so what this topic fails to deliver is lost, and no "
+    "alarm rings. Deploy in the topic's region to avoid that."
+)
+
+_MAX_GOOGLE_SUBJECT = 127
+_LONG_REGION = "ap-southeast-2"
 
 
 def risks(config: Config) -> Iterator[str]:
@@ -12,14 +22,42 @@ def risks(config: Config) -> Iterator[str]:
         yield "alarms: nobody is told. Set emails or topic_arn under [alarms]."
     if config.spanner and not config.spanner.workload_identity_provider:
         yield "spanner.workload_identity_provider: without it, the functions cannot reach Spanner."
+    if not config.admin_roles:
+        yield (
+            "admin_roles: there are none, so nobody can delete the queues that stay after `cdk "
+            "destroy`, and they block a new deployment. Name a role before you remove anything."
+        )
+    yield from _google_risks(config)
     yield from _operator_risks(config)
     yield from _shared_secrets(config)
     for key, workflow in config.workflows.items():
         yield from (f"workflows.{key}.{risk}" for risk in _workflow_risks(workflow))
+        for index, source in enumerate(workflow.sources):
+            if config.region and source.topic_arn and region_of(source.topic_arn) != config.region:
+                yield f"workflows.{key}.sources[{index}].topic_arn: {TOPIC_ELSEWHERE}"
+
+
+def _google_risks(config: Config) -> Iterator[str]:
+    """Only a warning, because the provider may map the subject to something shorter."""
+    function = gateway_name(config.name)
+    role = f"{function}_{config.region or _LONG_REGION}"
+    excess = len(f"arn:aws:sts::123456789012:assumed-role/{role}/{function}") - _MAX_GOOGLE_SUBJECT
+    if config.spanner and excess > 0:
+        yield (
+            f"name: Google refuses a caller whose ARN is over {_MAX_GOOGLE_SUBJECT} bytes, as the "
+            f"functions' would be in {config.region or 'some regions'}. Shorten it to "
+            f"{len(config.name) - (excess + 1) // 2} characters, or have the provider map "
+            "google.subject to the role's name."
+        )
 
 
 def _workflow_risks(workflow: WorkflowConfig) -> Iterator[str]:
     yield from rule_warnings(workflow.reading_rules)
+    if workflow.queue_arn:
+        yield (
+            "queue_arn: dagbell's promises depend on this queue's own settings. Run `dagbell "
+            "doctor` before and after you deploy, to see which of them hold."
+        )
     if workflow.mode == "sensor":
         return
     if workflow.retry_hours * 60 <= workflow.alarm_after_minutes:

@@ -13,6 +13,21 @@ from dagbell.reading.rules import ReadingRules
 
 # AWS advises this ratio, so that Lambda has time to retry a throttled invocation.
 TIMEOUTS_PER_VISIBILITY = 6
+MAX_TAGS = 45  # AWS allows a resource 50, and dagbell adds some of its own.
+
+KEYS_OF_THE_FUNCTION = frozenset(
+    {
+        "pack",
+        "pack_window_seconds",
+        "max_ids_per_run",
+        "max_queued_runs",
+        "max_concurrency",
+        "timeout_seconds",
+        "retry_hours",
+    }
+)
+# These change a queue's settings or its policy, which dagbell never does to an existing queue.
+KEYS_OF_OUR_QUEUE = frozenset({"producers", "sources", "visibility_timeout_seconds"})
 
 
 class Table(BaseModel):
@@ -49,6 +64,12 @@ class SourceConfig(Table):
 class AlarmsConfig(Table):
     emails: list[values.EmailAddress] = []
     topic_arn: values.TopicArn | None = None
+    kms_key: values.KeyArn | None = None
+
+
+class LogsConfig(Table):
+    retention_days: values.RetentionDays = 30
+    kms_key: values.KeyArn | None = None
 
 
 class OperatorsConfig(Table):
@@ -88,8 +109,11 @@ class WorkflowConfig(Table):
     id_path: values.JmesPath | None = None
     event_id_path: values.JmesPath | None = None
     match: values.JmesPath | None = None
+    queue_arn: values.QueueArn | None = None
     fifo: bool = False
     kms_key: values.KeyArn | None = None
+    previous_kms_key: values.KeyArn | None = None
+    tags: dict[values.TagKey, values.TagValue] = {}
     id_pattern: values.RegularExpression | None = None
     screen: values.Screen | None = None
     pack: bool = False
@@ -134,17 +158,26 @@ class WorkflowConfig(Table):
 
 
 class Config(Table):
+    extends: str | None = Field(default=None, min_length=1)
     name: values.StackName
     account: values.AccountId | None = None
     region: values.Region | None = None
-    tags: dict[values.TagKey, values.TagValue] = Field(default={}, max_length=45)
+    tags: dict[values.TagKey, values.TagValue] = Field(default={}, max_length=MAX_TAGS)
     admin_roles: list[values.RoleArn] = []
+    permissions_boundary: values.PolicyNameOrArn | None = None
+    dashboards: Literal["all", "overview", "none"] = "all"
     airflow: AirflowConfig = AirflowConfig()
     network: NetworkConfig | None = None
     operators: OperatorsConfig | None = None
     spanner: SpannerConfig | None = None
     alarms: AlarmsConfig = AlarmsConfig()
+    logs: LogsConfig = LogsConfig()
     workflows: dict[values.WorkflowKey, WorkflowConfig] = {}
+    defaults: WorkflowConfig = WorkflowConfig()
+
+    @property
+    def has_operators(self) -> bool:
+        return bool(self.operators) or any(each.operators for each in self.workflows.values())
 
     def airflow_of(self, workflow: str) -> AirflowConfig:
         """The [airflow] table, overridden by the keys of the workflow's own airflow table."""
@@ -164,6 +197,7 @@ class Config(Table):
             fifo=settings.fifo,
             is_sensor=settings.mode == "sensor",
             has_source_dead_letter_queue=settings.fifo and uses_eventbridge,
+            existing_queue=settings.queue_arn and settings.queue_arn.rpartition(":")[2],
         )
 
     def relay_settings(self) -> RelaySettings:

@@ -15,6 +15,10 @@ from dagbell.reading.rule_checks import checked_expression, checked_pattern, che
 
 _ROLE_ARN = r"arn:aws[a-z-]*:iam::\d{12}:role/[\w+=,.@/-]+"
 _MAX_EXPRESSION_LENGTH = 600  # Expressions must fit in Lambda's 4 KB of environment.
+_RETENTION_DAYS = (
+    *(1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180),
+    *(365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653),
+)
 
 
 def is_deferred(value: str) -> bool:
@@ -74,6 +78,13 @@ def _certificates(path: str) -> str:
     return path
 
 
+def _retention(days: int) -> int:
+    if days not in _RETENTION_DAYS:
+        allowed = ", ".join(map(str, _RETENTION_DAYS))
+        raise ValueError(f"must be one of the periods that CloudWatch Logs offers: {allowed}")
+    return days
+
+
 def _beside_the_file(path: str, info: ValidationInfo) -> str:
     return str((info.context or Path()) / path)
 
@@ -101,6 +112,21 @@ Principal = Annotated[
 TopicArn = Annotated[
     str, shaped(r"arn:aws[a-z-]*:sns:[a-z0-9-]+:\d{12}:[\w-]+(\.fifo)?", "an SNS topic's ARN")
 ]
+QueueArn = Annotated[
+    str,
+    shaped(
+        r"arn:aws[a-z-]*:sqs:[a-z0-9-]+:\d{12}:[\w-]{1,80}(\.fifo)?",
+        "a queue's ARN such as arn:aws:sqs:eu-west-1:123456789012:orders, not its name or URL",
+    ),
+]
+PolicyNameOrArn = Annotated[
+    str,
+    shaped(
+        r"(arn:aws[a-z-]*:iam::(\d{12}|aws):policy/)?([\w+=,.@-]+/)*[\w+=,.@-]{1,128}",
+        "the name or ARN of a managed policy",
+    ),
+]
+RetentionDays = Annotated[int, AfterValidator(_retention)]
 BucketName = Annotated[
     str, shaped(r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]", "a bucket's name, without s3:// or a path")
 ]
@@ -109,8 +135,8 @@ KeyArn = Annotated[
     str,
     shaped(
         r"arn:aws[a-z-]*:kms:[a-z0-9-]+:\d{12}:key/[\w-]+",
-        "the ARN of a customer managed KMS key. IAM cannot grant on an alias, and S3, SNS and "
-        "EventBridge cannot use alias/aws/sqs",
+        "the ARN of a customer managed KMS key. IAM cannot grant on an alias, and other services "
+        "cannot use a key that AWS manages, such as alias/aws/sqs",
     ),
 ]
 MwaaEnvironment = Annotated[
@@ -160,8 +186,9 @@ SpannerTable = Annotated[str, shaped(OUTBOX_TABLE_PATTERN, "letters, digits and 
 IdentityProvider = Annotated[
     str,
     shaped(
-        r"projects/\d+/locations/global/workloadIdentityPools/[\w-]+/providers/[\w-]+",
-        "projects/NUMBER/locations/global/workloadIdentityPools/POOL/providers/PROVIDER",
+        r"projects/\d+/locations/global/workloadIdentityPools/[\w-]{4,32}/providers/[\w-]{4,32}",
+        "projects/NUMBER/locations/global/workloadIdentityPools/POOL/providers/PROVIDER, where "
+        "Google requires 4 to 32 characters of POOL and of PROVIDER",
     ),
 ]
 ServiceAccount = Annotated[

@@ -7,6 +7,7 @@ MAX_NAME_LENGTH = 64  # Lambda's limit, which is the tightest.
 NAME_TAG = "dagbell:name"
 WORKFLOW_TAG = "dagbell:workflow"
 MODE_TAG = "dagbell:mode"
+QUEUE_TAG = "dagbell:queue"  # On the dead-letter queue, if the workflow reads an existing queue.
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +18,7 @@ class WorkflowNames:
     is_sensor: bool = False
     # EventBridge cannot dead-letter to a FIFO queue, so a FIFO workflow gives it a standard one.
     has_source_dead_letter_queue: bool = False
+    existing_queue: str | None = None  # The name of the queue in `queue_arn`.
 
     @property
     def base(self) -> str:
@@ -24,7 +26,7 @@ class WorkflowNames:
 
     @property
     def queue(self) -> str:
-        return self.base + self._suffix
+        return self.existing_queue or self.base + self._suffix
 
     @property
     def dead_letter_queue(self) -> str:
@@ -64,6 +66,11 @@ def log_group_of(function_name: str) -> str:
 def gateway_name(name: str) -> str:
     """A stack's name cannot hold an underscore, so this never clashes with a workflow's name."""
     return f"{name}_gateway"
+
+
+def gateway_url_variable(name: str) -> str:
+    """It holds the deployment's name, so that a command cannot reach another stage's gateway."""
+    return f"DAGBELL_GATEWAY_{name.upper().replace('-', '_')}"
 
 
 def relay_name(name: str) -> str:

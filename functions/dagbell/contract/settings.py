@@ -13,6 +13,7 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
+from dagbell.core.merging import laid_over
 from dagbell.reading.rules import ReadingRules
 
 T = TypeVar("T")
@@ -103,7 +104,8 @@ def load_settings(
 ) -> T:
     file = bundle / SETTINGS_FILE
     fields = json.loads(file.read_bytes()) if file.exists() else {}
-    settings: T = _build(kind, fields | json.loads(environment.get(SETTINGS_VARIABLE, "{}")))
+    resolved = json.loads(environment.get(SETTINGS_VARIABLE, "{}"))
+    settings: T = _build(kind, laid_over(fields, resolved))
     return settings
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from aws_cdk import aws_lambda as lambda_
 
 import dagbell
+from dagbell.core.errors import ConfigError
 from dagbell_cdk.bundling.spanner_wheels import spanner_packages
 
 RUNTIME = lambda_.Runtime.PYTHON_3_14
@@ -47,9 +48,8 @@ def bundle_folder(*files: tuple[str, str], with_spanner: bool = False) -> Path:
         if relative.parts[1] != "config":  # It needs pydantic, and no function reads it.
             _copy(source, folder / relative)
     for name in _DISTRIBUTIONS:
-        for file in metadata.files(name) or []:
-            if _belongs_in_bundle(file):
-                _copy(Path(file.locate()), folder / file)
+        for file in _installed_files(name):
+            _copy(Path(file.locate()), folder / file)
     for name, text in files:
         (folder / name).write_text(text, encoding="utf-8", newline="\n")
         (folder / name).chmod(_READABLE)
@@ -68,6 +68,21 @@ def add_bytecode(folder: Path) -> None:
         cache_folder.chmod(0o755)
         for file in cache_folder.iterdir():
             file.chmod(_READABLE)
+
+
+def _installed_files(distribution: str) -> list[metadata.PackagePath]:
+    """A bundle without one of its libraries would deploy, and then fail at every start."""
+    try:
+        files = list(filter(_belongs_in_bundle, metadata.files(distribution) or []))
+    except metadata.PackageNotFoundError:
+        files = []
+    has_code = any(file.suffix == ".py" for file in files)
+    if not has_code or not all(Path(file.locate()).is_file() for file in files):
+        raise ConfigError(
+            f"The functions need {distribution}, and its files or its RECORD of them are missing "
+            f"here. Run `pip install --ignore-installed {distribution}` in a virtual environment."
+        )
+    return files
 
 
 def _belongs_in_bundle(file: metadata.PackagePath) -> bool:

@@ -7,20 +7,15 @@ from aws_cdk import aws_iam as iam
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
+from dagbell.contract.queue_policy import (
+    ADMINISTERING,
+    DENY_ADMINISTERING_SID,
+    DENY_READING_SID,
+    READING,
+)
 from dagbell.core.errors import ConfigError
 from dagbell_cdk.common.deployment_role import deployment_role
 
-READING = ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:ChangeMessageVisibility"]
-_ADMINISTERING = [
-    "sqs:PurgeQueue",
-    "sqs:DeleteQueue",
-    "sqs:StartMessageMoveTask",
-    "sqs:CancelMessageMoveTask",
-    # Each of these can rewrite the policy itself.
-    "sqs:SetQueueAttributes",
-    "sqs:AddPermission",
-    "sqs:RemovePermission",
-]
 KEY_USE = ["kms:Decrypt", "kms:GenerateDataKey"]
 SENDING = ["sqs:SendMessage", "sqs:GetQueueUrl", "sqs:GetQueueAttributes"]
 
@@ -38,9 +33,15 @@ def allow_key(actions: Sequence[str], key_arns: Sequence[str], via: str) -> iam.
     )
 
 
-def key_use(*queues: sqs.Queue) -> list[iam.PolicyStatement]:
+def key_use(*queues: sqs.IQueue) -> list[iam.PolicyStatement]:
     keys = {key.key_arn: None for queue in queues if (key := queue.encryption_master_key)}
     return [allow_key(KEY_USE, list(keys), via="sqs")] if keys else []
+
+
+def previous_key_use(*key_arns: str | None) -> list[iam.PolicyStatement]:
+    """SQS does not encrypt waiting messages again when a queue's key changes."""
+    keys = [arn for arn in dict.fromkeys(key_arns) if arn]
+    return [allow_key(["kms:Decrypt"], keys, via="sqs")] if keys else []
 
 
 class Guard:
@@ -58,8 +59,8 @@ class Guard:
                 "policy would lock CloudFormation out. Add the role that deploys it."
             )
         self._readers = admins
-        self._reading = _deny(queue, "OnlyItsReadersRead", READING, admins)
-        _deny(queue, "OnlyAdminsAdminister", _ADMINISTERING, admins)
+        self._reading = _deny(queue, DENY_READING_SID, READING, admins)
+        _deny(queue, DENY_ADMINISTERING_SID, ADMINISTERING, admins)
 
     def admit_reader(self, role_arn: str) -> None:
         self._readers = [role_arn, *self._readers]
@@ -87,7 +88,7 @@ def principals(accounts_and_roles: Sequence[str]) -> list[iam.ArnPrincipal]:
 
 
 def add_producer_role(
-    scope: Construct, queue: sqs.Queue, producers: Sequence[str]
+    scope: Construct, queue: sqs.IQueue, producers: Sequence[str]
 ) -> iam.Role | None:
     """Producers may send as themselves, or assume this role, which can do nothing else."""
     if not producers:

@@ -6,19 +6,21 @@ from typing import Any
 from aws_cdk import RemovalPolicy, Stack
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
-from aws_cdk import aws_logs as logs
 from constructs import Construct
 
+from dagbell.config import Config
 from dagbell.contract.names import log_group_of
 from dagbell_cdk.bundling.bundle import RUNTIME, bundle_folder
 from dagbell_cdk.common.access import allow
+from dagbell_cdk.common.house_rules import add_log_group, log_key_use, set_boundary
 
 MEMORY_MB = 512
 
 
-def add_function(
+def add_function(  # noqa: PLR0913 (flat options are the CDK's convention)
     scope: Construct,
     construct_id: str,
+    config: Config,
     *,
     statements: Sequence[iam.PolicyStatement],
     files: Mapping[str, str] | None = None,
@@ -27,22 +29,25 @@ def add_function(
 ) -> tuple[lambda_.Function, iam.Role]:
     """Add a function with its own log group and role. CDK's default role can write to any log."""
     name = options.get("function_name")
-    log_group = logs.LogGroup(
+    log_group = add_log_group(
         scope,
         f"{construct_id}Logs",
-        log_group_name=name and log_group_of(name),
-        retention=logs.RetentionDays.ONE_MONTH,
+        name=name and log_group_of(name),
+        retention_days=config.logs.retention_days,
+        kms_key=config.logs.kms_key,
         removal_policy=RemovalPolicy.DESTROY,
     )
     logging = allow(["logs:CreateLogStream", "logs:PutLogEvents"], [log_group.log_group_arn])
+    statements = [logging, *log_key_use(config.logs), *statements]
     role = iam.Role(
         scope,
         f"{construct_id}Role",
         # Google grants access to a role by its name, so the name must be predictable and stable.
         role_name=f"{name}_{Stack.of(scope).region}" if uses_spanner else None,
         assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"),
-        inline_policies={construct_id: iam.PolicyDocument(statements=[logging, *statements])},
+        inline_policies={construct_id: iam.PolicyDocument(statements=statements)},
     )
+    set_boundary(role, config.permissions_boundary)
     function = lambda_.Function(
         scope,
         construct_id,

@@ -57,7 +57,7 @@ def attach_to_network(function: lambda_.Function, role: iam.Role, network: Netwo
 def _own_group(stack: Stack, network: NetworkConfig) -> ec2.CfnSecurityGroup:
     def make(scope: Construct, construct_id: str) -> ec2.CfnSecurityGroup:
         group = ec2.CfnSecurityGroup(
-            scope, construct_id, vpc_id=network.vpc_id, group_description="dagbell's functions"
+            scope, construct_id, vpc_id=network.vpc_id, group_description="The functions of dagbell"
         )
         CfnOutput(scope, f"{construct_id}Id", value=group.attr_group_id)
         return group

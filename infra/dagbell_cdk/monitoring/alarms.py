@@ -49,7 +49,12 @@ def add_alarm(
 
 
 def add_alarms(
-    scope: Construct, signals: Signals, workflow: WorkflowConfig, topic: sns.ITopic | None
+    scope: Construct,
+    signals: Signals,
+    workflow: WorkflowConfig,
+    topic: sns.ITopic | None,
+    *,
+    has_dashboard: bool,
 ) -> list[cloudwatch.Alarm]:
     names = signals.names
 
@@ -82,7 +87,7 @@ def add_alarms(
         alarm(
             "waiting-too-long",
             signals.oldest_seconds("oldest message"),
-            _waiting_advice(names, workflow),
+            _waiting_advice(names, workflow, has_dashboard=has_dashboard),
             threshold=workflow.alarm_after_minutes * 60,
         ),
     ]
@@ -130,11 +135,14 @@ def _function_alarms(
     ]
 
 
-def _waiting_advice(names: WorkflowNames, workflow: WorkflowConfig) -> str:
+def _waiting_advice(names: WorkflowNames, workflow: WorkflowConfig, *, has_dashboard: bool) -> str:
     waited = f"A message has waited over {workflow.alarm_after_minutes} minutes."
     if names.is_sensor:
         return f"{waited} Read its sensor's log in Airflow, and check that a run is waiting for it."
-    return (
-        f"{waited} Read the deferral reasons on the {names.base} dashboard and fix the cause. "
-        f"Messages are retried for {workflow.retry_hours:g} hours, and then become dead letters."
+    where = f"on the {names.base} dashboard" if has_dashboard else f"in {names.log_group}"
+    afterwards = (
+        f"`dagbell doctor {names.workflow}` says how long {names.queue} keeps messages."
+        if names.existing_queue
+        else f"Messages are retried for {workflow.retry_hours:g} hours, then become dead letters."
     )
+    return f"{waited} Read the deferral reasons {where} and fix the cause. {afterwards}"

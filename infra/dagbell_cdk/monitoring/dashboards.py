@@ -27,6 +27,7 @@ class Monitored:
     signals: Signals
     alarms: Sequence[cloudwatch.Alarm]
     workflow: WorkflowConfig
+    has_dashboard: bool
 
 
 @dataclass(frozen=True)
@@ -100,9 +101,13 @@ def _overview(workflows: Sequence[Monitored], region: str) -> list[Row]:
     def own(title: str, metric: Metric, statistic: str = "Sum") -> cloudwatch.IWidget:
         return per_workflow(title, lambda signals, label: signals.own(metric, label, statistic))
 
-    links = " · ".join(f"[{s.names.workflow}]({_anchor(s.names.base, region)})" for s in every)
+    detailed = [each.signals for each in workflows if each.has_dashboard]
+    links = " · ".join(f"[{s.names.workflow}]({_anchor(s.names.base, region)})" for s in detailed)
+    heading: Row = [
+        cloudwatch.TextWidget(markdown=f"**Details and reasons:** {links}", width=_WIDTH)
+    ]
     return [
-        [cloudwatch.TextWidget(markdown=f"**Details and reasons:** {links}", width=_WIDTH)],
+        *([heading] if detailed else []),
         [
             per_workflow("Messages waiting", Signals.waiting),
             per_workflow("Oldest message (seconds)", Signals.oldest_seconds),

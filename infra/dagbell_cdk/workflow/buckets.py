@@ -3,9 +3,12 @@
 CDK's own way of doing so takes a managed policy and rights on every bucket.
 """
 
+from functools import partial
+
 from aws_cdk import CustomResource, Duration, Stack
 from constructs import Construct
 
+from dagbell.config import Config
 from dagbell_cdk.common.access import allow
 from dagbell_cdk.common.functions import add_function
 from dagbell_cdk.common.singletons import fingerprint, once
@@ -14,11 +17,12 @@ _ACTIONS = ["s3:GetBucketLocation", "s3:GetBucketNotification", "s3:PutBucketNot
 
 
 class _BucketEvents(Construct):
-    def __init__(self, scope: Construct, construct_id: str) -> None:
+    def __init__(self, scope: Construct, construct_id: str, config: Config) -> None:
         super().__init__(scope, construct_id)
         self.function, self.role = add_function(
             self,
             "Function",
+            config,
             statements=[],
             description="Turns on EventBridge for dagbell's source buckets, during deployments",
             handler="dagbell.buckets.handler.handler",
@@ -26,8 +30,9 @@ class _BucketEvents(Construct):
         )
 
 
-def turn_on_bucket_events(stack: Stack, bucket: str) -> None:
-    events = once(stack, "DagbellBucketEvents", _BucketEvents)
+def turn_on_bucket_events(stack: Stack, bucket: str, config: Config) -> None:
+    """A stack has one such function, with the logs and boundary of the first workflow to ask."""
+    events = once(stack, "DagbellBucketEvents", partial(_BucketEvents, config=config))
 
     def make(scope: Construct, construct_id: str) -> CustomResource:
         events.role.add_to_policy(allow(_ACTIONS, [f"arn:{stack.partition}:s3:::{bucket}"]))

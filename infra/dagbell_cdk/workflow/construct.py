@@ -1,7 +1,7 @@
 """One workflow: its queues, its function, its roles, its alarms and its dashboard."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from aws_cdk import CfnOutput, Tags
@@ -15,13 +15,18 @@ from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
 from dagbell.config import WorkflowConfig, parse_config
+from dagbell.config.values import is_deferred
 from dagbell.contract.names import MODE_TAG, NAME_TAG, WORKFLOW_TAG, WorkflowNames
+from dagbell.contract.queue_policy import READER_SID
+from dagbell.core.errors import ConfigError
 from dagbell_cdk.common.access import Guard, add_producer_role
+from dagbell_cdk.common.house_rules import set_boundary
 from dagbell_cdk.monitoring.alarms import add_alarms
 from dagbell_cdk.monitoring.dashboards import Monitored, add_workflow_view
 from dagbell_cdk.monitoring.signals import Signals
 from dagbell_cdk.workflow.options import (
     AirflowOptions,
+    LogsOptions,
     NetworkOptions,
     Roles,
     SourceOptions,
@@ -45,6 +50,11 @@ class WorkflowInternals:
     dead_letter_guards: Sequence[Guard]
     monitored: Monitored
 
+    @property
+    def queue_to_resolve(self) -> dict[str, str]:
+        """The queue's name as a setting, if only CloudFormation knows it."""
+        return {"queue": self.names.queue} if is_deferred(self.names.queue) else {}
+
 
 class Workflow(Construct):
     """A queue named `<name>-<key>` that starts runs of one DAG, or that one sensor reads.
@@ -57,6 +67,9 @@ class Workflow(Construct):
     :param alarm_topic: Where alarms go. Without it, they tell nobody.
     :param admin_roles: Roles that may read and administer the queues directly.
     :param network: The VPC from which the function reaches a private Airflow.
+    :param permissions_boundary: A managed policy, or its name or ARN, that bounds every role.
+    :param logs: How long the function's log is kept, and its key.
+    :param dashboard: Whether the workflow gets a dashboard of its own.
     :param mode: "trigger" starts runs. "sensor" makes a queue for a sensor, and no function.
     :param dag_id: The DAG to start.
     :param airflow: Where Airflow is, and how to sign in to it.
@@ -69,8 +82,11 @@ class Workflow(Construct):
     :param match: A JMESPath condition. Events that do not meet it are deleted.
     :param id_pattern: A regular expression that replaces the default ID rule.
     :param screen: Whether to refuse IDs that look like personal data, or which kinds of it.
+    :param queue_arn: An existing queue to read. Its settings and policy are left alone.
     :param fifo: Whether runs are created in the order of each message group.
     :param kms_key: A customer managed key for the queues.
+    :param previous_kms_key: The key before a change, so that waiting messages can still be read.
+    :param tags: Tags for the workflow's resources.
     :param pack: Whether many events share each run.
     :param pack_window_seconds: How long Lambda gathers messages for a pack.
     :param max_queued_runs: Messages wait in SQS while Airflow has this many runs queued.
@@ -82,7 +98,7 @@ class Workflow(Construct):
     :param alarm_after_minutes: How long a message waits before an alarm rings.
     """
 
-    queue: sqs.Queue
+    queue: sqs.IQueue
     dead_letter_queue: sqs.Queue
     function: lambda_.Function | None  # None in sensor mode, which has a reader role instead.
     reader_role: iam.Role | None
@@ -98,6 +114,9 @@ class Workflow(Construct):
         alarm_topic: sns.ITopic | None = None,
         admin_roles: Roles = (),
         network: NetworkOptions | ec2.IVpc | None = None,
+        permissions_boundary: str | iam.IManagedPolicy | None = None,
+        logs: LogsOptions | None = None,
+        dashboard: bool = True,
         mode: Literal["trigger", "sensor"] | None = None,
         dag_id: str | None = None,
         airflow: AirflowOptions | None = None,
@@ -110,8 +129,11 @@ class Workflow(Construct):
         match: str | None = None,
         id_pattern: str | None = None,
         screen: bool | Sequence[str] | None = None,
+        queue_arn: str | sqs.IQueue | None = None,
         fifo: bool | None = None,
         kms_key: str | kms.IKey | None = None,
+        previous_kms_key: str | kms.IKey | None = None,
+        tags: Mapping[str, str] | None = None,
         pack: bool | None = None,
         pack_window_seconds: int | None = None,
         max_queued_runs: int | None = None,
@@ -124,43 +146,75 @@ class Workflow(Construct):
     ) -> None:
         super().__init__(scope, key)
         airflow = airflow and with_key_of_secret(airflow)
+        # A queue made in CDK knows its own kind and key.
+        fifo = fifo or getattr(queue_arn, "fifo", fifo)
+        kms_key = kms_key or getattr(queue_arn, "encryption_master_key", None)
         arguments = locals()  # The schema names the options, so that they are not listed again.
         given = {k: arguments[k] for k in WorkflowConfig.model_fields if arguments[k] is not None}
         tables = {
             "name": name,
             "admin_roles": list(admin_roles),
             "network": network and with_subnets(network),
+            "permissions_boundary": permissions_boundary,
+            "logs": logs or {},
             "workflows": {key: given},
         }
         config = parse_config(as_settings(tables))
         workflow, names = config.workflows[key], config.names_of(key)
-        Tags.of(self).add(NAME_TAG, name)
-        Tags.of(self).add(WORKFLOW_TAG, key)
-        Tags.of(self).add(MODE_TAG, workflow.mode)
+        own_tags = {NAME_TAG: name, WORKFLOW_TAG: key, MODE_TAG: workflow.mode}
+        for tag, value in (workflow.tags | own_tags).items():
+            Tags.of(self).add(tag, value)
 
         queues = add_queues(self, names, workflow)
+        if workflow.queue_arn:  # CDK can take the name even from an ARN that is not known yet.
+            names = replace(names, existing_queue=queues.main.queue_name)
         self.queue, self.dead_letter_queue = queues.main, queues.dead_letters
         self.function = self.reader_role = None
         if names.is_sensor:
             self.reader_role = role = add_reader_role(self, workflow, queues)
         else:
-            self.function, role = add_trigger(self, names, workflow, queues, config.network)
+            self.function, role = add_trigger(self, names, config, queues)
             CfnOutput(self, "TriggerRoleArn", value=role.role_arn)
-        Guard(queues.main, config.admin_roles).admit_reader(role.role_arn)
+        if queues.own_main:
+            Guard(queues.own_main, config.admin_roles).admit_reader(role.role_arn)
+        else:
+            _name_the_reader(queues.dead_letters, role)
         guards = [Guard(queue, config.admin_roles) for queue in queues.all_dead_letters]
         self.producer_role = add_producer_role(self, queues.main, workflow.producers)
+        for each in (self.reader_role, self.producer_role):
+            set_boundary(each, config.permissions_boundary)
 
-        source_failures = add_sources(self, names, workflow, queues)
+        source_failures = add_sources(self, names, config, queues)
         signals = Signals(names, queues.main, queues.dead_letters, source_failures)
-        self.alarms = add_alarms(self, signals, workflow, alarm_topic)
+        self.alarms = add_alarms(self, signals, workflow, alarm_topic, has_dashboard=dashboard)
         self._internals = WorkflowInternals(
-            names, workflow, queues, guards, Monitored(signals, self.alarms, workflow)
+            names, workflow, queues, guards, Monitored(signals, self.alarms, workflow, dashboard)
         )
-        add_workflow_view(self, self._internals.monitored)
+        if dashboard:
+            add_workflow_view(self, self._internals.monitored)
 
         CfnOutput(self, "QueueUrl", value=self.queue.queue_url)
         if self.producer_role:
             CfnOutput(self, "ProducerRoleArn", value=self.producer_role.role_arn)
+
+
+def _name_the_reader(dead_letters: sqs.Queue, role: iam.Role) -> None:
+    """`dagbell doctor` takes the role from here, for the Deny that an existing queue needs."""
+    dead_letters.add_to_resource_policy(
+        iam.PolicyStatement(
+            sid=READER_SID,
+            principals=[iam.ArnPrincipal(role.role_arn)],
+            actions=["sqs:SendMessage"],
+            resources=[dead_letters.queue_arn],
+        )
+    )
+
+
+def shared_name(internals: Sequence[WorkflowInternals]) -> str:
+    names = {each.names.name for each in internals}
+    if len(names) != 1:
+        raise ConfigError("workflows: give at least one, and all of the same name.")
+    return names.pop()
 
 
 def internals_of(workflow: Workflow) -> WorkflowInternals:

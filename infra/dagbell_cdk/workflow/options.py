@@ -36,6 +36,11 @@ class NetworkOptions(TypedDict, total=False):
     security_group_ids: Sequence[str | ec2.ISecurityGroup]
 
 
+class LogsOptions(TypedDict, total=False):
+    retention_days: int
+    kms_key: str | kms.IKey
+
+
 class SourceOptions(TypedDict, total=False):
     bucket: str | s3.IBucket
     prefix: str
@@ -66,6 +71,9 @@ _ATTRIBUTES = {
     "secret": "secret_arn",
     "secret_kms_key": "key_arn",
     "kms_key": "key_arn",
+    "previous_kms_key": "key_arn",
+    "queue_arn": "queue_arn",
+    "permissions_boundary": "managed_policy_arn",
     "vpc_id": "vpc_id",
     "subnet_ids": "subnet_id",
     "security_group_ids": "security_group_id",

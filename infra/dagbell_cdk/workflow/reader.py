@@ -7,7 +7,7 @@ from aws_cdk import aws_iam as iam
 from constructs import Construct
 
 from dagbell.config import WorkflowConfig
-from dagbell_cdk.common.access import add_assumable_role, allow, key_use
+from dagbell_cdk.common.access import add_assumable_role, allow, key_use, previous_key_use
 from dagbell_cdk.workflow.queues import Queues
 
 
@@ -21,6 +21,7 @@ def add_reader_role(scope: Construct, workflow: WorkflowConfig, queues: Queues) 
             allow(reading, [queues.main.queue_arn]),
             allow(["sqs:SendMessage"], [queues.dead_letters.queue_arn]),
             *key_use(queues.main),
+            *previous_key_use(workflow.previous_kms_key),
         ],
     )
     stack = Stack.of(scope)

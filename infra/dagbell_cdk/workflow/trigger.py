@@ -9,12 +9,13 @@ from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
 from dagbell.airflow.secret import secret_resources
-from dagbell.config import AirflowConfig, NetworkConfig, WorkflowConfig
+from dagbell.config import AirflowConfig, Config, WorkflowConfig
 from dagbell.config.values import is_deferred
 from dagbell.contract.names import WorkflowNames
+from dagbell.contract.queue_policy import READING
 from dagbell.contract.settings import SETTINGS_VARIABLE, TriggerSettings
 from dagbell_cdk.bundling.bundle import CA_FILE
-from dagbell_cdk.common.access import READING, allow, allow_key, key_use
+from dagbell_cdk.common.access import allow, allow_key, key_use, previous_key_use
 from dagbell_cdk.common.functions import add_function
 from dagbell_cdk.common.network import attach_to_network, interface_statements
 from dagbell_cdk.workflow.ledger import LEDGER_ACTIONS, add_ledger
@@ -26,12 +27,9 @@ _PACKED_BATCH_SIZE = 1000
 
 
 def add_trigger(
-    scope: Construct,
-    names: WorkflowNames,
-    workflow: WorkflowConfig,
-    queues: Queues,
-    network: NetworkConfig | None,
+    scope: Construct, names: WorkflowNames, config: Config, queues: Queues
 ) -> tuple[lambda_.Function, iam.Role]:
+    workflow, network = config.workflows[names.workflow], config.network
     ledger = add_ledger(scope) if workflow.pack else None
     notes = ledger or notes_table(Stack.of(scope))
     settings = replace(
@@ -43,11 +41,13 @@ def add_trigger(
     function, role = add_function(
         scope,
         "Trigger",
+        config,
         statements=[
             allow([*READING, "sqs:GetQueueAttributes"], [queues.main.queue_arn]),
             allow(["sqs:SendMessage"], [queues.dead_letters.queue_arn]),
             allow(LEDGER_ACTIONS, [ledger.table_arn]) if ledger else allow_own_notes(notes, names),
             *key_use(queues.main),
+            *previous_key_use(workflow.previous_kms_key),
             *_airflow_statements(Stack.of(scope), workflow.airflow),
             *(interface_statements() if network else []),
         ],
@@ -72,8 +72,9 @@ def add_trigger(
         max_concurrency=workflow.max_concurrency,
         report_batch_item_failures=True,
     )
-    # A queue that was kept from an earlier stack denies the new role until its policy is renewed.
-    mapping.node.add_dependency(policy_of(queues.main))
+    if queues.own_main:
+        # A queue that was kept from an earlier stack denies the new role until its policy is new.
+        mapping.node.add_dependency(policy_of(queues.own_main))
     return function, role
 
 

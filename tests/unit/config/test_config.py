@@ -8,6 +8,11 @@ TOP = 'name = "acme"\n'
 AIRFLOW = '[airflow]\nurl = "https://airflow.example.com"\nsecret = "acme/airflow"\n'
 ORDERS = '[workflows.orders]\ndag_id = "process_orders"\n'
 TOPIC = "arn:aws:sns:us-east-1:123456789012:t"
+QUEUES = "arn:aws:sqs:us-east-1:123456789012:"
+KEY = "arn:aws:kms:us-east-1:123456789012:key/k"
+ROLE = "arn:aws:iam::123456789012:role/Admin"
+POOLS = "projects/1/locations/global/workloadIdentityPools"
+SPANNER = '[spanner]\ndatabase = "projects/p/instances/i/databases/d"\n'
 VALID = TOP + AIRFLOW + ORDERS
 
 
@@ -132,13 +137,41 @@ MISTAKES = [
         'admin_roles = ["arn:aws:iam::123456789012:role/*"]\n' + VALID,
         "admin_roles[0]: must be a role's ARN",
     ),
-    (VALID + 'airflow.auth = "basic"', "airflow.auth: must be 'password', 'token' or 'mwaa'"),
+    (VALID + 'airflow.auth = "basic"', "airflow.auth: must be 'password', 'token', "),
     (VALID.replace("acme/airflow", "acme/*"), "airflow.secret: must be the name or ARN"),
     (with_url("http://airflow.internal"), "airflow.url: plain HTTP would expose the credentials"),
     (with_url("http://127.0.0.1.example.com"), "airflow.url: plain HTTP"),
     (with_url("ftp://example.com"), "airflow.url: must be a URL"),
     (with_url("https://example.com:port"), "airflow.url: must be a URL"),
     (with_url("https://me:hunter2@example.com"), "airflow.url: must not hold credentials"),
+    (VALID + "queue = 1", "workflows.orders.queue: is not a known key. Use one of"),
+    (VALID + "max_runs = 1", "workflows.orders.max_runs: is not a known key. Use one of"),
+    ('kms_key = "k"\n' + VALID, "Move it under [alarms], or under [logs], or under [workflows."),
+    (VALID + "[logs]\nretention_days = 45", "logs.retention_days: must be one of the periods"),
+    ('dashboards = "some"\n' + VALID, "dashboards: must be 'all', 'overview' or 'none'"),
+    ('permissions_boundary = "a b"\n' + VALID, "permissions_boundary: must be the name or ARN"),
+    (f'region = "eu-west-1"\n{VALID}[logs]\nkms_key = "{KEY}"', "logs.kms_key: must be a key in"),
+    (
+        f'region = "eu-central-2"\n{VALID}operators = ["{ROLE}"]',
+        "region: eu-central-2 lacks Lambda's function URLs",
+    ),
+    (
+        f'{VALID}{SPANNER}workload_identity_provider = "{POOLS}/aws/providers/acme"',
+        "Google requires 4 to 32 characters of POOL",
+    ),
+    (
+        VALID + "".join(f'tags.t{n} = "v"\n' for n in range(46)),
+        "workflows.orders.tags: with the stack's, there may be at most 45",
+    ),
+    (VALID + 'queue_arn = "https://sqs.example.com/1/q"', "queue_arn: must be a queue's ARN"),
+    (VALID + f'queue_arn = "{QUEUES}q.fifo"', "q.fifo is FIFO. Set fifo = true"),
+    (VALID + f'queue_arn = "{QUEUES}acme-orders-dlq"', "is already used by workflows.orders"),
+    (f'{many(2)}[defaults]\nqueue_arn = "{QUEUES}q"', "q is already used by workflows.w1"),
+    (f'region = "eu-west-1"\n{VALID}queue_arn = "{QUEUES}q"', "in the stack's account and region"),
+    (
+        VALID + f'queue_arn = "{QUEUES}q"\nproducers = ["{ROLE}"]',
+        "producers: does not go with queue_arn",
+    ),
     (VALID + ORDERS, "is not valid TOML: Cannot declare ('workflows', 'orders') twice (at line 7"),
 ]
 
@@ -202,3 +235,22 @@ def test_a_pattern_that_admits_addresses_is_a_risk(load, pattern, risky):
 def test_a_shared_secret_is_a_risk(load):
     assert any("w0, w1 share acme/airflow" in risk for risk in risks(load(many(2))))
     assert not any("share" in risk for risk in risks(load(VALID)))
+
+
+def test_having_no_admin_role_is_a_risk(load):
+    assert any("cdk destroy" in risk for risk in risks(load(VALID)))
+    assert not any("cdk destroy" in r for r in risks(load(f'admin_roles = ["{ROLE}"]\n{VALID}')))
+
+
+@pytest.mark.parametrize(("length", "risky"), [(30, False), (31, True), (33, True)])
+def test_a_name_that_makes_too_long_a_subject_for_google_is_a_risk(load, length, risky):
+    text = 'region = "eu-west-1"\n' + VALID.replace('"acme"', f'"{"a" * length}"') + SPANNER
+
+    assert any("Shorten it to 30 characters" in risk for risk in risks(load(text))) is risky
+
+
+@pytest.mark.parametrize(("region", "risky"), [("us-east-1", False), ("eu-west-1", True)])
+def test_a_topic_in_another_region_is_a_risk(load, region, risky):
+    text = f'region = "{region}"\n{VALID}sources = [{{ topic_arn = "{TOPIC}" }}]'
+
+    assert any("cannot dead-letter" in risk for risk in risks(load(text))) is risky

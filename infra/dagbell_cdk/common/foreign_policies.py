@@ -1,19 +1,13 @@
 """Warnings that give the statement to add to a policy which this stack does not own."""
 
 import json
-import os
 
-from aws_cdk import Annotations, Stack, Token
+from aws_cdk import Annotations
 from constructs import Construct
 
 from dagbell.config.values import is_deferred
 from dagbell_cdk.common.access import KEY_USE
-
-
-def own_account(scope: Construct) -> str | None:
-    """None if the stack names no account and the CDK CLI has no credentials."""
-    account = Stack.of(scope).account
-    return os.environ.get("CDK_DEFAULT_ACCOUNT") if Token.is_unresolved(account) else account
+from dagbell_cdk.common.environment import own_account, own_region
 
 
 def ask_for_topic_policy(scope: Construct, topic_arn: str) -> None:
@@ -24,9 +18,7 @@ def ask_for_topic_policy(scope: Construct, topic_arn: str) -> None:
 
 
 def ask_for_bus_policy(scope: Construct, bucket: str, bucket_account: str) -> None:
-    region = Stack.of(scope).region
-    if Token.is_unresolved(region):
-        region = os.environ.get("CDK_DEFAULT_REGION", "REGION")
+    region = own_region(scope) or "REGION"
     bus = f"arn:aws:events:{region}:{own_account(scope) or 'ACCOUNT'}:event-bus/default"
     statement = _statement({"AWS": bucket_account}, ["events:PutEvents"], bus)
     _warn(
@@ -43,6 +35,26 @@ def ask_for_key_policy(scope: Construct, services: list[str], topic_arns: list[s
     condition = {"StringEquals": {"aws:SourceAccount": sorted(accounts)}}
     statement = _statement({"Service": services}, KEY_USE, "*", Condition=condition)
     _warn(scope, "key", f"The sources deliver nothing until kms_key's policy has this: {statement}")
+
+
+def ask_for_alarm_key_policy(scope: Construct) -> None:
+    statement = _statement({"Service": "cloudwatch.amazonaws.com"}, KEY_USE, "*")
+    _warn(scope, "alarm-key", f"Alarms tell nobody until their key's policy has this: {statement}")
+
+
+def ask_for_log_key_policy(scope: Construct) -> None:
+    region, account = own_region(scope) or "REGION", own_account(scope) or "ACCOUNT"
+    groups = {"kms:EncryptionContext:aws:logs:arn": f"arn:*:logs:{region}:{account}:log-group:*"}
+    actions = [
+        "kms:Encrypt",
+        "kms:Decrypt",
+        "kms:ReEncrypt*",
+        "kms:GenerateDataKey*",
+        "kms:Describe*",
+    ]
+    service = {"Service": f"logs.{region}.amazonaws.com"}
+    statement = _statement(service, actions, "*", Condition={"ArnLike": groups})
+    _warn(scope, "log-key", f"Deploying fails unless the logs' key's policy has this: {statement}")
 
 
 def _statement(principal: object, actions: list[str], resource: str, **more: object) -> str:
