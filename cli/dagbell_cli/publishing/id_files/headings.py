@@ -8,6 +8,7 @@ from dagbell_cli.publishing.id_files.rows import Row
 
 _ROWS_FOR_TITLES = 5
 _ROWS_FOR_A_TRAIT = 3
+_MOST = 0.5
 _ID_HEADING = re.compile(r"(?i:([^\W\d_]+[ _-])*(ids?|keys?|uuids?))|[A-Za-z]*[a-z]I[Dd]s?|_id")
 _WORDS = re.compile(r"(?!.*\d{4})[#@]?[^\W\d][\w .:-]{0,60}")
 _USUAL_LAST_WORD = re.compile(
@@ -51,14 +52,21 @@ def _may_be_heading(first: str, rest: Sequence[str]) -> bool:
     name = re.sub(r"(?<=[a-z\d])(?=[A-Z])", " ", first).casefold()
     if _USUAL_LAST_WORD.fullmatch(name) or _USUAL_NUMBERED.fullmatch(name):
         return True
-    if _form(first) == first and 2 * sum(_form(each) != each for each in rest) > len(rest):
-        return True  # It has no digit, and most of the IDs have one.
+    if rest and not _has_digit(first):
+        share = sum(map(_has_digit, rest)) / len(rest)
+        # One of many random codes of equal length may lack a digit by chance.
+        if share == 1 or (share > _MOST and any(len(each) != len(first) for each in rest)):
+            return True
     traits: list[Callable[[str], object]] = [lambda text: "/" in text]
     if len(rest) >= _ROWS_FOR_A_TRAIT:
         traits += [_form, len]
     return any(
         len(shared := set(map(trait, rest))) == 1 and trait(first) not in shared for trait in traits
     )
+
+
+def _has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))
 
 
 def _form(text: str) -> str:

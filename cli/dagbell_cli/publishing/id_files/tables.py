@@ -104,8 +104,10 @@ def _require_no_comment(first: Row, row: Row) -> None:
     """An ID may start as a comment does, so a file is in doubt if only some of its lines do."""
     if first.cells[0].startswith(_COMMENT_MARKS) == row.cells[0].startswith(_COMMENT_MARKS):
         return
+    # Base64 and nanoids, which all have one length, start with // or -- now and then.
+    marks = "#" if len(first.cells[0]) == len(row.cells[0]) else _COMMENT_MARKS
     for each in (first, row):
-        if each.text.startswith(_COMMENT_MARKS):
+        if each.text.startswith(marks):
             raise LineError(
                 each.line,
                 f"This may be a comment. If so, remove it. If it is an ID, {_AS_WRITTEN}.",
