@@ -81,7 +81,7 @@ def test_only_ids_are_sent_and_bad_rows_die_alone(outbox, sqs):
     outbox.insert(
         "change", workflow="changes", payload={"op": "c", "after": {"id": 7, "name": "Ann"}}
     )
-    outbox.insert("skipped", workflow="changes", payload={"op": "d"})
+    outbox.insert("skipped", workflow="changes", payload={"op": "d", "after": {"id": 8}})
     outbox.insert("empty", payload={})
     outbox.insert("private", payload={"record_id": "ann@example.com"})
     outbox.insert("huge", payload={"record_id": "a", "note": "x" * 1_000_000})

@@ -10,7 +10,9 @@ import pytest
 from botocore.exceptions import ClientError
 
 from dagbell.gateway.plans import fingerprint
+from dagbell.gateway.progress import Progress
 from dagbell.gateway.store import Document, Store
+from dagbell.gateway.targets import Item
 from dagbell.gateway.trail import TrailError
 from tests.support.gateway import APPROVER, OPERATOR, Refusal, SlowTarget
 
@@ -256,3 +258,18 @@ def test_a_half_done_plan_and_its_sweep_from_0_1_0_are_finished(desk):
 
     assert desk.finish(OPERATOR, "continue", sweep="s")["count"] == 4
     assert (world.target.acted_on, world.target.ready) == (ids[1:], ["unplanned"])
+
+
+@pytest.mark.parametrize(("action", "changed"), [("release", 1), ("delete", 0)])
+def test_an_interrupted_row_with_a_new_version_was_released_but_not_deleted(desk, action, changed):
+    plan = SimpleNamespace(
+        id="p", target="outbox", workflow="*", action=action, count=1, changed=0, expires_at=2**40
+    )
+    row = Item(id="row", version="@dead1", reason="no_id", age_seconds=1, handle="", masked=dict)
+    Progress(desk.services.store, plan, desk.clock).begin_batch([row])
+
+    progress = Progress(desk.services.store, plan, desk.clock)
+    progress.meet([replace(row, version="@pending2")])
+    progress.confirm_the_rest()
+
+    assert progress.changed == changed

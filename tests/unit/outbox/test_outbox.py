@@ -13,7 +13,7 @@ from dagbell.contract.settings import OutboxLocation
 from dagbell.outbox.database import federated_credentials
 from dagbell.outbox.sql import statement
 
-PROVIDER = "projects/1/locations/global/workloadIdentityPools/aws/providers/acme"
+PROVIDER = "projects/1/locations/global/workloadIdentityPools/aws-roles/providers/acme"
 
 
 def test_ddl_uses_the_configured_table(dagbell):
