@@ -21,12 +21,13 @@ from dagbell_cli.repair import approvals, dlq, rows
 from dagbell_cli.repair.audit import audit
 from dagbell_cli.setup.check import check
 from dagbell_cli.setup.init import init
+from dagbell_cli.trying.command import try_
 
 # A traceback's local variables could show a message or a secret.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-for command in (init, check, doctor, publish, status, trace, audit):
-    app.command()(with_plain_errors(command))
+for command in (init, check, try_, doctor, publish, status, trace, audit):
+    app.command(command.__name__.rstrip("_"))(with_plain_errors(command))
 
 
 def _add_group(name: str, summary: str, **commands: Callable[..., None]) -> None:

@@ -1,6 +1,12 @@
 """The envelopes that AWS and others put around events, cut down to what matters."""
 
+import base64
 import json
+
+
+def in_base64(value):
+    text = value if isinstance(value, str | bytes) else json.dumps(value)
+    return base64.b64encode(text if isinstance(text, bytes) else text.encode()).decode()
 
 
 def sns(message, message_id="sns-1"):
@@ -48,6 +54,28 @@ def dynamodb(event_id="ddb-1", action="INSERT", **keys):
         "eventID": event_id,
         "eventName": action,
         "dynamodb": change,
+    }
+
+
+def kafka(value, key="ord_1", offset=9):
+    place = {"topic": "t", "partition": 0, "offset": offset}
+    content = None if value is None else in_base64(value)
+    return {"eventSource": "aws:kafka", **place, "key": in_base64(key), "value": content}
+
+
+def kinesis(data):
+    place = {"eventID": "shard-0:49", "partitionKey": "ord_7"}
+    return {"eventSource": "aws:kinesis", **place, "data": in_base64(data)}
+
+
+def sqs_record(body, **attributes):
+    return {
+        "eventSource": "aws:sqs",
+        "messageId": "sqs-1",
+        "body": body if isinstance(body, str) else json.dumps(body),
+        "messageAttributes": {
+            name: {"dataType": "String", "stringValue": text} for name, text in attributes.items()
+        },
     }
 
 

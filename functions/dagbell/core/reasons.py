@@ -73,8 +73,7 @@ class Reject(Reason):
     )
     IDENTITY_TOO_LARGE = (
         "identity_too_large",
-        "The events share so long an ID or source that naming their runs would take too long. "
-        "Shorten it.",
+        "Many events share a very long ID or source. Shorten it, or send fewer in each message.",
     )
     S3_POINTER = (
         "s3_pointer",

@@ -6,20 +6,24 @@ import re
 # no first names.
 _WORDS = frozenset(
     """
-    account action address after agent amount approximate arn at attribute attributes aws base
-    batch before birth body bucket by bytes card category cert channel city code comment company
-    config configuration connector contact content count country created creation currency customer
-    data datacontenttype dataschema date db deleted description detail details document domain
-    dynamodb e elements email entity error etag event events field fields file first format from
-    gtid header headers host iban id identity ids image index info invoice ip item items job key
-    keys kind label last length level line lines link list location lsn mail message meta metadata
-    method mobile ms name new note notes number object old op operation optional order orders owner
-    parameters parent partition path payload payment phone pos postal principal product profile
-    quantity query reason record records ref reference region request requester resource resources
-    response result role row s schema sequence sequencer server service session signature signing
-    size sku snapshot source specversion ssn state status stream street subject table tag tags
-    tenant text thread time timestamp title to token topic total trace transaction ts tx type
-    unsubscribe updated uri url user username uuid value values version view zip
+    account action address after agent amount approval approximate arn arrival asset at attribute
+    attributes aws base batch before birth body booking bootstrap bucket by bytes campaign card cart
+    category cert channel city claim client code comment company config configuration connector
+    contact content contract correlation count country created creation currency customer data
+    datacontentencoding datacontenttype dataschema date db deleted delivery description detail
+    details device document domain dynamodb e elements email encoding entity error etag event events
+    external field fields file first format from gtid handle header headers host iban id identity
+    ids image index info invoice invoke ip item items job key keys kind kinesis label last length
+    level line lines link list location lsn mail message meta metadata method mobile model ms name
+    new note notes number object offset old op operation optional order orders origin owner package
+    parameters parent partition partner path payload payment phone policy pos postal principal
+    product profile project purchase quantity query queue reason receipt record records ref
+    reference refund region report request requester reservation resource resources response result
+    return role row s schema sequence sequencer server servers service session shipment shipping
+    signature signing size sku snapshot source specversion ssn state status store stream street
+    subject subscription supplier table tag tags task tenant text thread ticket time timestamp title
+    to token topic total trace tracking transaction transfer ts tx type unsubscribe updated upload
+    uri url user username uuid value values vendor version view warehouse workflow zip
     """.split()  # noqa: SIM905 (a list would take a line for each)
 )
 _SHORT_KEYS = frozenset({"S", "N", "B", "M", "L", "BOOL", "NULL", "s3", "Sns", "data_base64"})
@@ -60,7 +64,7 @@ _ENVELOPE_VALUES = {
     "region": _REGION,
     "awsRegion": _REGION,
     "source": r"aws\.[a-z0-9-]{2,30}",
-    "eventSource": "aws:(s3|dynamodb|sqs|kinesis)",
+    "eventSource": "aws:(s3|dynamodb|sqs|kinesis|kafka)|SelfManagedKafka",
     "EventSource": "aws:sns",
     "eventName": "Object(Created|Removed|Restore|Tagging):[A-Za-z]{1,30}|INSERT|MODIFY|REMOVE",
     "detail-type": "Object (Created|Deleted|Restore Completed|Tags Added|Tags Deleted)",
@@ -74,7 +78,10 @@ def is_known_key(key: str) -> bool:
         return True
     if re.fullmatch(r"[A-Z][a-z]*\W*", key) or not _KEY_SHAPE.fullmatch(key):
         return False
-    return all(word.lower() in _WORDS for word in _WORD.findall(key))
+    words = [word.lower() for word in _WORD.findall(key)]
+    # A key that ends in "id" names a kind of record, so one of its words may be new to us.
+    unknown_allowed = 1 if len(words) > 1 and words[-1] in {"id", "ids"} else 0
+    return sum(word not in _WORDS for word in words) <= unknown_allowed
 
 
 def is_envelope_value(key: str, value: str) -> bool:

@@ -10,13 +10,15 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
+from dagbell.core.reasons import Reject, RejectError
 from dagbell.gateway.allow_list import UUID, is_envelope_value, is_known_key
-from dagbell.reading.bodies import read_body
-from dagbell.reading.envelopes import Payload, unwrap
-from dagbell.reading.ids import id_text, loggable_event_id
+from dagbell.reading.bodies import Reading, read_body
+from dagbell.reading.documents import texts_encoded_in
+from dagbell.reading.envelopes import payloads_in
+from dagbell.reading.ids import MAX_ID_LENGTH, id_text, loggable_event_id, padding_of
 from dagbell.reading.parsing import PADDING
 from dagbell.reading.rules import ReadingRules
-from dagbell.reading.screen import personal_data_kind
+from dagbell.reading.screen import may_hold_card, personal_data_kind
 from dagbell.sqs.dead_letters import reason_of
 from dagbell.sqs.messages import Message
 
@@ -25,7 +27,6 @@ _MAX_VALUES = 200
 _MAX_KEYS = 30
 _MAX_ITEMS = 5
 _MAX_IDS = 10
-_MAX_SCREENED_LENGTH = 2000
 # A single word, a name or a phone number can pass the ID rule. Only these shapes are clearly IDs.
 _EVIDENT_ID = re.compile(rf"[a-z]+[_-][a-f]*\d[0-9a-f]*(/\d+)?|{UUID}", re.ASCII)
 
@@ -35,7 +36,7 @@ def mask_message(message: Message, rules: ReadingRules) -> dict[str, Any]:
     return {
         "advice": reason_of(message)[1],
         "first_id": message.first_id if re.fullmatch(UUID, message.first_id) else None,
-        **mask_body(message.body, rules),
+        **mask_body(message.body, rules, message.text_attributes),
         "attributes": {
             name if is_known_key(name) else f"<key {position}>": f"<{len(each.value)} bytes>"
             for position, (name, each) in enumerate(own, start=1)
@@ -43,9 +44,17 @@ def mask_message(message: Message, rules: ReadingRules) -> dict[str, Any]:
     }
 
 
-def mask_body(body: str, rules: ReadingRules) -> dict[str, Any]:
-    record_ids = _showable_ids(body, rules)
-    return {"record_ids": record_ids[:_MAX_IDS], "body": _Mask(set(record_ids), rules).value(body)}
+def mask_body(
+    body: str, rules: ReadingRules, attributes: Mapping[str, str] | None = None
+) -> dict[str, Any]:
+    readings = read_body(body, "", rules, attributes)
+    record_ids = _showable_ids(body, readings)
+    return {
+        # This is worked out again, because a producer can write anything in a letter's attributes.
+        "detail": next((each.detail for each in readings if isinstance(each.skip, Reject)), None),
+        "record_ids": record_ids[:_MAX_IDS],
+        "body": _Mask(set(record_ids), rules).value(body),
+    }
 
 
 def mask_event_id(text: str) -> str:
@@ -53,19 +62,34 @@ def mask_event_id(text: str) -> str:
     return text if is_evident else _describe(text)
 
 
-def _showable_ids(body: str, rules: ReadingRules) -> list[str]:
+def _showable_ids(body: str, readings: list[Reading]) -> list[str]:
     """The valid record IDs that are safe to show.
 
-    This leaves out a bare body that could be free text, and personal data that id_pattern allows.
+    This leaves out a bare body that could be free text, and personal data that the workflow's own
+    screen lets through.
     """
-    bare = {id_text(each.value) for each in unwrap(Payload(body, ""), split_lists=True)}
+    bare = {id_text(each.value) for each in payloads_in(body, "", ReadingRules())}
     return [
         each
-        for reading in read_body(body, "", rules)
+        for reading in readings
         for each in reading.event.record_ids
-        if (each not in bare or _EVIDENT_ID.fullmatch(each))
-        and not (rules.id_pattern and personal_data_kind(each))
+        if (each not in bare or _EVIDENT_ID.fullmatch(each)) and not _sensitive_kind(each)
     ]
+
+
+def _sensitive_kind(text: str) -> str | None:
+    """Looks for more than the screen does, because hiding too much blocks no run."""
+    try:
+        decoded = [] if text.startswith("s3://") else texts_encoded_in(text)
+    except RejectError:
+        return "encoded document"
+    for each in (text, *decoded):
+        if kind := personal_data_kind(each):
+            return kind
+        # A card is hidden after a label too, as in card:4222222222222, but not inside a UUID.
+        if may_hold_card(re.sub(rf"{UUID}|[_:-]", " ", each)):
+            return "card number"
+    return None
 
 
 class _Mask:
@@ -135,10 +159,11 @@ class _Mask:
 
 def _describe(value: object) -> str:
     text = id_text(value) or ""
-    if kind := personal_data_kind(text[:_MAX_SCREENED_LENGTH]):
+    if kind := _sensitive_kind(text[:MAX_ID_LENGTH]):
         return f"<{kind}, or text with one>" if " " in text else f"<{kind}>"
     if isinstance(value, str):
-        return f"<text of {len(value)} characters>"
+        padding = padding_of(value)
+        return f"<text of {len(value)} characters{f' that {padding}' if padding else ''}>"
     kinds = {
         bool: "true or false",
         int: "integer",

@@ -3,87 +3,106 @@
 Each payload comes out with the identity that its innermost envelope gives it.
 """
 
-import base64
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
 from typing import Any
-from urllib.parse import unquote_plus
 
 from dagbell.core.reasons import Ignore, Reject, RejectError
-from dagbell.reading.parsing import parse
-
-_MAX_DEPTH = 10
-
-
-@dataclass(frozen=True, slots=True)
-class Payload:
-    value: Any = field(repr=False)
-    event_id: str = field(repr=False)
-    # More fields that distinguish this event from others with the same ID.
-    scope: tuple[str, ...] = field(default=(), repr=False)
-    # The record that an S3 or DynamoDB event is about.
-    subject: str | None = field(default=None, repr=False)
-    skip: Reject | Ignore | None = None
-    is_wrapped: bool = False
+from dagbell.reading import records
+from dagbell.reading.parsing import MAX_DEPTH, TOO_DEEP, parse
+from dagbell.reading.payloads import Payload, Wrapper, attribute_texts
+from dagbell.reading.rules import ReadingRules
 
 
-def unwrap(payload: Payload, *, split_lists: bool, depth: int = 0) -> Iterator[Payload]:
-    try:
-        if isinstance(payload.value, str):
-            payload = replace(payload, value=parse(payload.value))
-        contents = _contents(payload, split_lists=split_lists)
-    except RejectError as error:
-        yield replace(payload, skip=error.reason)
-        return
-    if contents is None:
-        yield _recognised(replace(payload, is_wrapped=True) if depth else payload)
-    elif depth >= _MAX_DEPTH:
-        yield replace(payload, skip=Reject.UNREADABLE)
+def payloads_in(
+    body: str, message_id: str, rules: ReadingRules, attributes: Mapping[str, str] | None = None
+) -> Iterator[Payload]:
+    """Gives at least one payload and never raises, whatever the body holds."""
+    if attributes:
+        # A dead letter that was sent back has ours too, and must read as it did at first.
+        attributes = {k: v for k, v in attributes.items() if not k.startswith("dagbell.")}
+    return _unwrap(Payload(body, message_id, (), None, attributes), rules.id_path, 0)
+
+
+def _unwrap(payload: Payload, id_path: str | None, depth: int) -> Iterator[Payload]:
+    if isinstance(payload.value, str):
+        try:
+            payload = Payload(parse(payload.value), *payload[1:])
+        except RejectError as error:
+            yield payload._replace(value=None, skip=error.reason, detail=error.detail)
+            return
+    contents = _contents(payload, id_path)
+    if isinstance(contents, Payload):
+        yield contents
+    elif depth >= MAX_DEPTH:
+        yield payload._replace(skip=Reject.UNREADABLE, detail=TOO_DEEP)
     elif not contents:
-        yield replace(payload, skip=Ignore.EMPTY)
+        yield payload._replace(skip=Ignore.EMPTY)
     else:
         for inner in contents:
-            yield from unwrap(inner, split_lists=split_lists, depth=depth + 1)
+            yield from _unwrap(inner, id_path, depth + 1)
 
 
-def _contents(payload: Payload, *, split_lists: bool) -> list[Payload] | None:
-    """What a wrapper holds, or None if this is not one."""
+def _contents(payload: Payload, id_path: str | None) -> list[Payload] | Payload:
+    """A list of what the wrapper holds, or the finished payload if this is no wrapper."""
     match payload.value:
         case {"record_id": _} | {"record_ids": _}:
-            return None
-        case {"Records": list(records)} if all(map(_is_aws_record, records)):
-            return _each(records, payload)
+            return records.recognised(payload)
+        case {"Records": list(items)} if all(map(_is_aws_record, items)):
+            return _each(items, payload, "Records")
         case list(items) if all(map(_is_wrapped, items)) or (
-            split_lists and all(isinstance(item, dict) for item in items)
+            # A path that starts with [ is written for the whole list.
+            not (id_path or "").lstrip().startswith("[")
+            and all(isinstance(item, dict) for item in items)
         ):
-            return _each(items, payload)
-    inner = _single_content(payload.value)
-    return [inner] if inner else None
+            return _each(items, payload, "list")
+    if inner := _single_content(payload):
+        return [inner]
+    if records.is_piped(payload.value):
+        return records.piped_record(payload) if id_path else [records.piped_content(payload)]
+    return records.recognised(payload)
 
 
-def _single_content(value: object) -> Payload | None:
-    match value:
-        case {"Type": "Notification", "MessageId": str(event_id), "Message": message}:
-            return Payload(message, event_id)
-        case {"EventSource": "aws:sns", "Sns": {"MessageId": str(event_id), "Message": message}}:
-            return Payload(message, event_id)
+def _single_content(payload: Payload) -> Payload | None:
+    match payload.value:
+        case {"Type": "Notification", "MessageId": str(), "Message": _}:
+            return _sns_message(payload.value, payload)
+        case {"EventSource": "aws:sns", "Sns": {"MessageId": str(), "Message": _}}:
+            return _sns_message(payload.value["Sns"], payload)
         case {"source": "aws.s3", "detail": {"bucket": _, "object": _}}:
             return None  # Keep the wrapper, because the event's identity uses its fields.
         case {"detail-type": _, "id": str(event_id), "detail": detail}:
-            return Payload(detail, event_id)
-        case {"specversion": _, "id": str(event_id), "source": str(source), **rest} if event_id:
-            # CloudEvents promises only that source and id are unique together.
-            return Payload(_cloud_event_data(rest), event_id, (source,))
+            wrapper = records.eventbridge_wrapper(payload, "EventBridge")
+            return Payload(detail, event_id, (), wrapper)
+        case {"specversion": _, "id": str(event_id), "source": str()} if event_id:
+            return _cloud_event_data(payload)
     return None
 
 
-def _cloud_event_data(fields: dict[Any, Any]) -> object:
-    if "data_base64" not in fields:
-        return fields.get("data")
-    try:
-        return base64.b64decode(fields["data_base64"], validate=True).decode()
-    except (TypeError, ValueError):
-        raise RejectError(Reject.UNREADABLE) from None
+def _sns_message(notification: Any, outer: Payload) -> Payload:  # noqa: ANN401 (any JSON object)
+    wrapper = Wrapper(
+        "SNS",
+        outer.value,
+        outer,
+        source=notification.get("TopicArn"),
+        subject=notification.get("Subject"),
+        time=notification.get("Timestamp"),
+        attributes=attribute_texts(
+            notification.get("MessageAttributes"), kind="Type", text="Value"
+        ),
+    )
+    return Payload(notification["Message"], notification["MessageId"], (), wrapper)
+
+
+def _cloud_event_data(outer: Payload) -> Payload:
+    event = outer.value
+    fields = {field: event.get(field) for field in ("type", "source", "subject", "time")}
+    wrapper = Wrapper("CloudEvents", event, outer, **fields)
+    data = event.get("data_base64", event.get("data"))
+    # CloudEvents promises only that source and id are unique together.
+    inner = Payload(data, event["id"], (event["source"],), wrapper)
+    # Version 0.3 marks base64 with a field, where 1.0 has data_base64.
+    is_marked = isinstance(data, str) and str(event.get("datacontentencoding")).lower() == "base64"
+    return records.from_base64(inner) if is_marked or "data_base64" in event else inner
 
 
 def _is_aws_record(value: object) -> bool:
@@ -96,62 +115,10 @@ def _is_wrapped(value: object) -> bool:
     )
 
 
-def _each(items: list[object], outer: Payload) -> list[Payload]:
+def _each(items: list[object], outer: Payload, name: str) -> list[Payload]:
     """One payload per item. Its position identifies an item that has no ID of its own."""
+    wrapper = Wrapper(name, outer.value, outer)
     return [
-        Payload(item, outer.event_id, (*outer.scope, str(position)))
+        Payload(item, outer.event_id, (*outer.scope, str(position)), wrapper)
         for position, item in enumerate(items)
     ]
-
-
-def _recognised(payload: Payload) -> Payload:
-    """Fill in the identity, subject or reason to skip for the known events of AWS services."""
-    match payload.value:
-        case {"Event": "s3:TestEvent"}:
-            return replace(payload, skip=Ignore.S3_TEST)
-        case [str(kind), {"s3BucketName": _, "s3Key": _}] if kind.endswith("S3Pointer"):
-            return replace(payload, skip=Reject.S3_POINTER)
-        case {
-            "eventName": str(action),
-            "s3": {"bucket": {"name": str(bucket)}, "object": {"key": str(key)} as item},
-        }:
-            return _s3_event(payload, f"s3://{bucket}/{unquote_plus(key)}", action, item)
-        case {
-            "source": "aws.s3",
-            "id": str(event_id),
-            "detail-type": str(action),
-            "detail": {
-                "bucket": {"name": str(bucket)},
-                "object": {"key": str(key)} as item,
-            } as detail,
-        }:
-            # Keys are not URL-encoded in EventBridge events, so decoding would turn a+b into "a b".
-            return _s3_event(Payload(detail, event_id), f"s3://{bucket}/{key}", action, item)
-        case {"eventID": str(event_id), "dynamodb": {"Keys": dict(keys)}}:
-            table = str(payload.value.get("eventSourceARN"))
-            return Payload(payload.value, event_id, (table,), _dynamodb_key(keys))
-    return payload
-
-
-def _s3_event(payload: Payload, uri: str, action: str, item: Any) -> Payload:  # noqa: ANN401
-    sequencer = item.get("sequencer")
-    if not isinstance(sequencer, str) or not sequencer:
-        # Only writes and deletes have a sequencer. Other events keep the envelope's ID, because
-        # otherwise two changes to one object's tags would count as one event.
-        return replace(payload, subject=uri)
-    version = item.get("versionId") or item.get("version-id")
-    return Payload(
-        payload.value, sequencer, (uri, version if isinstance(version, str) else "", action), uri
-    )
-
-
-def _dynamodb_key(keys: dict[str, object]) -> str | None:
-    """Join the key's values in order of name, as a record does not mark the partition key."""
-    values = []
-    for _, typed in sorted(keys.items()):
-        match typed:
-            case {"S": str(value)} | {"N": str(value)} | {"B": str(value)}:
-                values.append(value)
-            case _:
-                return None
-    return "/".join(values) or None

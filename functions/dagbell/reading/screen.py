@@ -51,7 +51,9 @@ _SSN = re.compile(
 )
 _PHONE = re.compile(rf"{_START}\+[1-9](?:[ .()-]{{0,2}}\d){{7,14}}{_END}", re.ASCII)
 # Every kind has one of these, and most IDs have none.
-_ANY_SIGN = re.compile(r"[@%+]|\d{4}|[A-Za-z]{2}\d\d", re.ASCII)
+_ANY_SIGN = re.compile(
+    rf"[@%+]|{_START}(?:\d{{15}}|\d{{3,4}}[ .-]\d\d|[A-Za-z]{{2}}\d\d)", re.ASCII
+)
 
 
 def _passes_luhn(digits: str) -> bool:
@@ -65,10 +67,9 @@ def _card_shaped(text: str) -> list[str]:
 
 
 def _has_card(text: str) -> bool:
-    for digits in _card_shaped(text):  # noqa: SIM110 (any() is slower, and this runs for every ID)
-        if _CARD_ISSUER.fullmatch(digits) and _passes_luhn(digits):
-            return True
-    return False
+    if not _CARD.search(text):
+        return False
+    return any(map(_passes_luhn, filter(_CARD_ISSUER.fullmatch, _card_shaped(text))))
 
 
 def _has_iban(text: str) -> bool:

@@ -122,3 +122,44 @@ documents = st.recursive(
 @given(documents)
 def test_any_structure_is_masked(document):
     assert "secret" not in json.dumps(mask(json.dumps(document)))
+
+
+def test_the_view_names_the_broken_rule_and_not_what_the_letter_claims():
+    masked = mask({"record_id": "inv_1 "}, {"dagbell.reason": "invalid_id: (Zelda)"})
+
+    assert masked["body"] == {"record_id": "<text of 6 characters that ends with a space>"}
+    assert masked["detail"] == "the ID ends with a space, which the default rule does not admit"
+
+
+@pytest.mark.parametrize("key", ["shipment_id", "waybillId", "purchase_widget_ids", "LeaseID"])
+def test_a_key_that_names_an_id_is_shown(key):
+    assert mask({key: 1})["body"] == {key: "<integer>"}
+
+
+@pytest.mark.parametrize("key", ["david", "Sigrid", "zelda_quill_id"])
+def test_a_name_that_ends_in_id_is_not(key):
+    assert mask({key: 1})["body"] == {"<key 1>": "<integer>"}
+
+
+@pytest.mark.parametrize(
+    "card", ["4222222222222", "30569309025904", "6011000990139424009", "card:4222222222222"]
+)
+def test_a_card_of_any_length_is_hidden_even_if_it_ran(card):
+    masked = mask({"record_id": card})
+
+    assert (masked["record_ids"], masked["body"]) == ([], {"record_id": "<card number>"})
+
+
+@pytest.mark.parametrize("rules", [{}, {"screen": False}, {"id_pattern": ".+"}])
+@pytest.mark.parametrize("content", [{"email": "ann@example.com"}, "ann@example.com"])
+def test_nothing_encoded_is_shown_whatever_the_rules(content, rules):
+    encoded = e.in_base64(content)
+
+    for body in (encoded, {"record_id": encoded}, {"record_id": "a", "event_id": encoded}):
+        assert encoded not in str(mask(body, **rules))
+
+
+def test_masking_reads_records_and_attributes_as_the_function_does():
+    assert mask(e.kafka({"a": 1}), id_path="key")["record_ids"] == ["ord_1"]
+    masked = mask({"a": 1}, {"order": "ord_2"}, id_path="envelope().attributes.order")
+    assert masked["record_ids"] == ["ord_2"]

@@ -5,12 +5,17 @@ import pytest
 
 from dagbell.core.reasons import Reject, RejectError
 from dagbell.reading.ids import loggable_event_id, record_id
+from dagbell.reading.screen import screen_warning
 
 
-def refusal(value, id_pattern=None):
+def error_for(value, id_pattern=None, screen=None):
     with pytest.raises(RejectError) as raised:
-        record_id(value, id_pattern)
-    return raised.value.reason
+        record_id(value, id_pattern, screen)
+    return raised.value
+
+
+def refusal(*arguments, **options):
+    return error_for(*arguments, **options).reason
 
 
 @pytest.mark.parametrize(
@@ -18,6 +23,13 @@ def refusal(value, id_pattern=None):
     [
         "ord_1",
         "007",
+        "_6HYNh1OLOC0RWqvFmgIZ",
+        "+n+eUarYiyK23cGZJzx7Kw==",
+        "-1196907786247763613",
+        "USER#937877",
+        "@scope/pkg~1",
+        "s3://b/0.4958692724083298.png",
+        "tile/52.4111111111111111",
         "a" * 256,
         "01ARZ3NDEKTSV4RRFFQ69G5FAV",
         "2026-03-01T10:00:00.123456+01:00",
@@ -44,6 +56,8 @@ def test_machine_ids_pass(text):
     "value",
     [
         "ann@example.com",
+        "USER#ann@example.com",
+        "YW5uQGV4YW1wbGUuY29t",  # The address in base64.
         "s3://bucket/users/ann@example.co.uk.csv",
         "s3://bucket/ann%40163.com/1.json",
         "4111111111111111",
@@ -72,8 +86,8 @@ def test_evident_personal_data_is_refused(value):
         " a",
         "a b",
         "a\n",
-        "-1",
-        "_a",
+        "a|b",
+        "$a",
         "é",
         "a;b",
         "a" * 257,
@@ -116,3 +130,60 @@ def test_no_pattern_admits_what_airflow_cannot_store(text):
 def test_an_event_id_is_logged_only_if_it_could_be_a_record_id():
     assert loggable_event_id("checkout-7f3a") == "checkout-7f3a"
     assert loggable_event_id("Ann Smith").startswith("sha256:")
+
+
+@pytest.mark.parametrize(
+    ("value", "id_pattern", "detail"),
+    [
+        ("inv_1 ", None, "the ID ends with a space, which the default rule does not admit"),
+        ("inv|1", None, "the ID holds the character |, which the default rule does not admit"),
+        ("\u00a0inv_1", None, "starts with an invisible character"),
+        ("Zoë1", None, "holds a letter outside ASCII"),
+        ("inv\n1", ".*", "holds a line break, which no rule admits"),
+        ("inv\x1b", None, "ends with a control character"),
+        ("x" * 300, None, "300 characters, and only an id_pattern admits more than 256"),
+        ("x" * 1200, ".*", "1200 characters, and no rule admits more than 1100"),
+        ("inv_1 ", r"\w+", "does not match id_pattern, and ends with a space"),
+        ("inv_1x", r"inv_\d", "only the start of the ID matches id_pattern"),
+        (1.5, None, "the ID is a decimal number"),
+        ({"inv": 1}, None, "the ID is an object"),
+        ("inv@example.com", None, "e-mail address"),
+    ],
+)
+def test_a_refusal_names_the_rule_and_never_the_value(value, id_pattern, detail):
+    error = error_for(value, id_pattern)
+
+    assert detail in error.detail
+    assert str(value).strip() not in error.detail + str(error)
+
+
+@pytest.mark.parametrize("word", ["undefined", "null", "None", "NaN", "nil"])
+def test_a_programs_word_for_no_value_is_no_id_unless_the_pattern_names_it(word):
+    assert refusal(word) == refusal(word, r"\w+") == Reject.NO_ID
+    assert record_id(word, rf"\d+|{word}") == word
+
+
+def test_the_screen_can_be_kept_with_a_pattern_or_leave_out_one_kind():
+    user, order = "USER#ann@example.com", "2608258423725627"
+
+    assert record_id(user, "USER#.+") == record_id(user, screen=False) == user
+    assert refusal(user, "USER#.+", screen=True) == refusal(order) == Reject.PERSONAL_DATA
+    assert record_id(order, screen=["email"]) == record_id(order, screen=[]) == order
+    assert refusal(user, screen=["email"]) == Reject.PERSONAL_DATA
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "is_at_risk"),
+    [
+        ("2608258423725620", {}, True),
+        ("ORD-9608258423725620", {}, True),
+        ("2608258423725620", {"screen": ["email"]}, False),
+        ("2608258423725620", {"id_pattern": ".+"}, False),
+        ("1767225600000000", {}, False),  # A time in microseconds.
+        ("ord_1", {}, False),
+    ],
+)
+def test_ids_shaped_like_cards_get_a_warning_with_the_cure(text, settings, is_at_risk):
+    warning = screen_warning(text, **settings) or ""
+
+    assert ('screen = ["email", "iban", "ssn", "phone"]' in warning) is is_at_risk

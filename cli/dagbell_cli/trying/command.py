@@ -1,0 +1,79 @@
+"""`dagbell try`: shows what a workflow would do with a message, without AWS or Airflow."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from typing import Annotated
+
+import typer
+
+from dagbell.config import DEFAULT_PATH, load_config
+from dagbell.core.errors import ConfigError
+from dagbell.reading.rule_checks import rule_warnings
+from dagbell.reading.rules import ReadingRules
+from dagbell.reading.screen import screen_warning
+from dagbell_cli.common.failures import FAILURE
+from dagbell_cli.common.options import AsJson, ConfigPath, WorkflowKey
+from dagbell_cli.common.output import show_json, warn
+from dagbell_cli.trying.samples import read_samples
+from dagbell_cli.trying.trials import Trial, try_samples
+from dagbell_cli.trying.views import show_trials
+
+_File = Annotated[
+    str,
+    typer.Argument(
+        help="A body, JSON Lines, a Lambda event or the output of `aws sqs receive-message`. "
+        "Give a path, the JSON itself, or - for standard input.",
+        show_default=False,
+    ),
+]
+_Attributes = Annotated[
+    list[str] | None,
+    typer.Option("--attribute", metavar="NAME=VALUE", help="Add an SQS message attribute."),
+]
+
+
+def try_(
+    workflow: WorkflowKey,
+    file: _File,
+    *,
+    attribute: _Attributes = None,
+    config: ConfigPath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what a workflow would do with a message, offline. Exits with 1 if it rejects one."""
+    loaded = load_config(config or DEFAULT_PATH)
+    if workflow not in loaded.workflows:
+        known = ", ".join(loaded.workflows)
+        raise ConfigError(f"There is no workflow {workflow}. The file has {known}.")
+    added = dict(map(_name_and_value, attribute or []))
+    samples = [
+        replace(each, attributes={**each.attributes, **added}) for each in read_samples(file)
+    ]
+
+    trials = list(try_samples(samples, loaded, workflow))
+    warnings = list(_warnings(trials, loaded.workflows[workflow].reading_rules))
+    if as_json:
+        show_json({"events": list(map(asdict, trials)), "warnings": warnings})
+    else:
+        show_trials(trials, loaded.workflows[workflow])
+        for warning in warnings:
+            warn(warning)
+    if any(trial.outcome == "rejected" for trial in trials):
+        raise typer.Exit(FAILURE)
+
+
+def _name_and_value(attribute: str) -> tuple[str, str]:
+    name, equals, value = attribute.partition("=")
+    if not (name and equals):
+        raise ConfigError("--attribute must be a name, = and a value, such as type=paid.")
+    return name, value
+
+
+def _warnings(trials: Sequence[Trial], rules: ReadingRules) -> Iterator[str]:
+    yield from rule_warnings(rules)
+    record_ids = (each for trial in trials for each in trial.record_ids)
+    warnings = (screen_warning(each, rules.id_pattern, rules.screen) for each in record_ids)
+    if warning := next(filter(None, warnings), None):
+        yield warning
+    if len(trials) > 1 and all(trial.match is False for trial in trials):
+        yield "match holds for none of these events."

@@ -1,0 +1,124 @@
+"""Reads samples with the function's own code, and notes what would become of each event."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from dagbell.config import Config
+from dagbell.core.reasons import Ignore, Reject
+from dagbell.core.runs import Event, runs_for
+from dagbell.reading.applying import rules_for
+from dagbell.reading.bodies import Reading, read_body
+from dagbell.reading.envelopes import payloads_in
+from dagbell.reading.ids import loggable_event_id
+from dagbell.reading.payloads import Payload
+from dagbell.reading.rules import ReadingRules
+from dagbell_cli.trying.hints import envelope_shown, likely_id_paths, what_it_read
+from dagbell_cli.trying.samples import Sample
+
+# Hints search the payload, so in a long input only the first events with each reason get them.
+_MAX_HINTED = 20
+_WANTS_A_PATH = {Reject.NO_ID, Reject.ENCODED_DOCUMENT, Reject.PERSONAL_DATA, Reject.INVALID_ID}
+
+
+@dataclass(slots=True, kw_only=True)
+class Trial:
+    """What becomes of one event. These fields are the keys of `--json`."""
+
+    message: int
+    outcome: str  # accepted, repeat, ignored or rejected
+    wrappers: list[str]
+    envelope: dict[str, Any]
+    match: bool | None  # None if there is no condition, or it was not applied.
+    record_ids: list[str]
+    event_id: str | None  # None if it will be the ID that SQS gives the message.
+    reason: Reject | Ignore | None
+    detail: str | None
+    advice: str | None
+    repeats: int | None = None
+    runs: list[dict[str, Any]] = field(default_factory=list)
+    found: list[str] = field(default_factory=list)
+    suggestions: list[dict[str, str]] = field(default_factory=list)
+
+
+def try_samples(samples: Iterable[Sample], config: Config, workflow: str) -> Iterator[Trial]:
+    rules = config.workflows[workflow].reading_rules
+    first_seen: dict[Event, int] = {}
+    hinted: dict[str, int] = {}
+    for number, (trial, payload, event) in enumerate(_read_all(samples, rules), start=1):
+        if trial.reason:
+            hinted[trial.reason] = hinted.get(trial.reason, 0) + 1
+            if hinted[trial.reason] <= _MAX_HINTED:
+                _add_hints(trial, payload, rules)
+        elif first_seen.setdefault(event, number) != number:
+            trial.outcome, trial.repeats = "repeat", first_seen[event]
+        else:
+            trial.runs = _runs(event, config, workflow, is_named=trial.event_id is not None)
+        yield trial
+
+
+def _read_all(
+    samples: Iterable[Sample], rules: ReadingRules
+) -> Iterator[tuple[Trial, Payload, Event]]:
+    for number, sample in enumerate(samples, start=1):
+        stand_in = f"\0message {number}"
+        message = (sample.body, sample.message_id or stand_in, rules, sample.attributes)
+        # A message that is refused as a whole has one reading, however many payloads it has.
+        for payload, reading in zip(payloads_in(*message), read_body(*message), strict=False):
+            event, skip = reading.event, reading.skip
+            refusal = "rejected" if isinstance(skip, Reject) else "ignored"
+            trial = Trial(
+                message=number,
+                outcome=refusal if skip else "accepted",
+                wrappers=[each.name for each in payload.wrappers()][::-1],
+                envelope=envelope_shown(payload),
+                match=_match_held(payload, reading, rules),
+                record_ids=list(event.record_ids),
+                event_id=None if event.id == stand_in else loggable_event_id(event.id),
+                reason=skip,
+                detail=reading.detail,
+                advice=skip.advice if skip else None,
+            )
+            yield trial, payload, event
+
+
+def _match_held(payload: Payload, reading: Reading, rules: ReadingRules) -> bool | None:
+    if reading.skip in {Ignore.NO_MATCH, Reject.MATCH_OUTSIDE_PAYLOAD}:
+        return False
+    is_unknown = reading.skip in {Reject.PATH_FAILED, Reject.IDENTITY_TOO_LARGE}
+    if is_unknown or (payload.skip and reading.skip) or not rules_for(payload, rules).match:
+        return None
+    return True
+
+
+def _add_hints(trial: Trial, payload: Payload, rules: ReadingRules) -> None:
+    blamed = {
+        Ignore.NO_MATCH: [rules.match],
+        Reject.MATCH_OUTSIDE_PAYLOAD: [rules.match],
+        Reject.NO_ID: [rules.id_path],
+        Reject.INVALID_EVENT_ID: [rules.event_id_path],
+        Reject.PATH_FAILED: [rules.match, rules.id_path, rules.event_id_path],
+    }
+    if trial.reason and isinstance(payload.value, dict):
+        for expression in filter(None, blamed.get(trial.reason, [])):
+            trial.found += what_it_read(expression, payload)
+    if trial.reason in _WANTS_A_PATH and not trial.record_ids:
+        trial.suggestions = likely_id_paths(payload, rules)
+
+
+def _runs(event: Event, config: Config, workflow: str, *, is_named: bool) -> list[dict[str, Any]]:
+    settings = config.workflows[workflow]
+    if settings.mode == "sensor":
+        return []
+    runs = runs_for(
+        event, name=config.name, workflow=workflow, max_ids_per_run=settings.max_ids_per_run
+    )
+    return [
+        {
+            "dag_id": settings.dag_id,
+            # A packed run is named after its pack, which depends on what else has arrived.
+            "run_id": run.id if is_named and not settings.pack else None,
+            "conf": {"record_ids": list(run.record_ids)},
+        }
+        for run in runs
+    ]
