@@ -14,6 +14,7 @@ import boto3
 from dagbell.contract.settings import TriggerSettings
 from dagbell.reading.rules import ReadingRules
 from dagbell.trigger.handler import Trigger
+from fakes.server import HANG_UP
 
 SECRET = "acme/airflow"
 
@@ -122,9 +123,15 @@ class Harness:
         raise AssertionError(f"{len(records)} messages still wait after {at_most} deliveries.")
 
     def slow_down(self, seconds):
-        """Every call takes this long on the clock. Any earlier interference goes on."""
+        """Each call takes this long, or breaks off at the deadline. Other interference goes on."""
         earlier = self.airflow.interfere
-        self.airflow.interfere = lambda request: self.clock.sleep(seconds) or earlier(request)
+
+        def interfere(request):
+            seconds_left = self._calls_end_at - self.clock.now
+            self.clock.sleep(min(seconds, seconds_left))
+            return earlier(request) if seconds < seconds_left else HANG_UP
+
+        self.airflow.interfere = interfere
 
     def redriven(self, record):
         attributes = {"dagbell.message_id": record["messageId"]}
@@ -135,6 +142,7 @@ class Harness:
         return [each for run in self.runs() for each in run]
 
     def call(self, event, seconds=60, function=None):
+        self._calls_end_at = self.clock.now + seconds - 8
         # Powertools keeps the stream that its first logger was given.
         logging.getLogger("dagbell").handlers[0].stream = self._output
         with redirect_stdout(self._output), redirect_stderr(self._output):

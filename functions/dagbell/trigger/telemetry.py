@@ -7,6 +7,7 @@ from http import HTTPStatus
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
+from dagbell.airflow.auth import REFUSALS
 from dagbell.contract.metrics import NAMESPACE, REASON_DIMENSION, Metric, dimensions
 from dagbell.contract.settings import TriggerSettings
 from dagbell.core.deferrals import Defer
@@ -21,8 +22,7 @@ from dagbell.trigger.outcomes import (
 )
 
 _CREDENTIAL_TROUBLE = {
-    Defer.CREDENTIALS_REFUSED,
-    Defer.FORBIDDEN,
+    *REFUSALS,
     Defer.SECRET_UNREADABLE,
     Defer.SECRET_MALFORMED,
     Defer.MWAA_REFUSED,

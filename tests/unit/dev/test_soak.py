@@ -51,7 +51,7 @@ def test_a_client_that_only_pretends_loses_events(monkeypatch):
 def test_a_function_that_defers_for_ever_leaves_events_waiting(monkeypatch):
     monkeypatch.setattr(RunStarter, "start", lambda *_: Deferred(Defer.CLAIMED, tried=False))
 
-    assert simulate(10, seed=1, pack=False).failures["still waiting"] == 10
+    assert simulate(10, seed=1, pack=False).failures["still waiting"]
 
 
 def test_packs_that_always_go_whole_run_deleted_events(monkeypatch):

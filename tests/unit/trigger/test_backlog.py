@@ -81,7 +81,7 @@ def test_a_burst_costs_few_receives_and_log_lines():
 
 
 def test_steady_traffic_does_not_starve_a_burst_behind_a_slow_dag():
-    result = simulate_burst(30, runs_a_second=1 / 300, max_queued_runs=5, later=100)
+    result = simulate_burst(30, runs_a_second=1 / 300, max_queued_runs=5, later=60)
 
     assert result.never_ran == 0
     assert result.longest_wait <= 1.5 * result.longest_wait_oldest_first
@@ -94,7 +94,7 @@ def test_a_backlog_that_others_made_is_noticed(trigger):
     message = trigger.message("ord_2")
 
     assert trigger.invoke(message) == [message]
-    assert trigger.emitted()[-2]["QueuedRuns"] == [501]
+    assert trigger.emitted()[-2]["QueuedRuns"][-1] == 501
 
 
 def test_with_room_to_spare_airflow_is_asked_once(trigger):

@@ -16,20 +16,21 @@ def test_good_unreadable_good_is_two_runs_and_one_dead_letter(trigger):
 
     assert trigger.invoke(trigger.message("ord_1"), bad, trigger.message("ord_2")) == []
 
-    (letter,) = trigger.dead_letters()
+    (letter,), detail = trigger.dead_letters(), trigger.logs("rejected")[0]["detail"]
+    assert "JSON" in detail
     assert trigger.runs() == [["ord_1"], ["ord_2"]]
     assert letter["Body"] == '{"record_id": '
     assert {name: each["StringValue"] for name, each in letter["MessageAttributes"].items()} == {
         "trace": "t-1",
         "dagbell.message_id": bad["messageId"],
-        "dagbell.reason": f"unreadable: {Reject.UNREADABLE.advice}",
+        "dagbell.reason": f"unreadable: {Reject.UNREADABLE.advice} ({detail})",
     }
 
 
-def test_a_card_numbers_reason_points_to_id_pattern(trigger):
+def test_a_card_numbers_reason_points_to_the_screen(trigger):
     trigger.invoke(trigger.message("4111111111111111"))
 
-    assert "id_pattern" in reason_of(trigger.dead_letters()[0])
+    assert "leave that kind out of screen" in reason_of(trigger.dead_letters()[0])
 
 
 def test_if_the_dlq_cannot_be_written_the_message_stays(trigger):

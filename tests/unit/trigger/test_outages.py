@@ -32,7 +32,7 @@ DOWN = Response(503, "<h1>Service Unavailable</h1>")
         (Response(400, {"detail": "DAG has import errors"}), "request_refused"),
         (Response(400, {"detail": "Invalid input for param region: none"}), "request_refused"),
         (Response(422, {"detail": []}), "request_refused"),
-        (Response(401, {"detail": "Token Expired"}), "credentials_refused"),
+        (Response(401, {"detail": "Token Expired"}), "own_token_refused"),
     ],
 )
 def test_any_other_answer_defers_and_the_message_runs_later(trigger, answer, reason):

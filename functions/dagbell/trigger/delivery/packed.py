@@ -223,10 +223,13 @@ class Packer:
 
     def _halve(self, keys: Keys, failure: Failure) -> None:
         middle = len(keys) // 2
-        if isinstance(failure, Rejected) and not self._settings.fifo:
+        is_new = self._arrivals[keys[0]].message.receive_count == 1
+        if is_new and isinstance(failure, Rejected) and not self._settings.fifo:
             # Larger shares go first, so that many refused events do not delay the good ones.
             self._to_offer.extend([keys[:middle], keys[middle:]])
-        else:  # This keeps FIFO order, and soon shows whether Airflow fails every run.
+        else:
+            # Going straight down to single chunks keeps FIFO order, settles something even if
+            # Airflow is slow, and soon shows whether Airflow fails every run.
             self._to_offer.extendleft([keys[middle:], keys[:middle]])
 
     def _close_if_known(self, pack: Pack, kind: type[Started | Duplicate]) -> bool:

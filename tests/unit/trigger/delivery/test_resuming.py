@@ -16,7 +16,7 @@ def numbered(start, count):
 
 
 @pytest.mark.parametrize("fifo", [False, True], ids=["standard", "fifo"])
-@pytest.mark.parametrize(("events", "seconds"), [(600, 0.1), (25, 2), (7, 5), (4, 12)])
+@pytest.mark.parametrize(("events", "seconds"), [(600, 0.1), (25, 2), (7, 5), (4, 11)])
 def test_a_list_of_events_finishes_and_each_run_is_asked_for_once(
     make_trigger, fifo, events, seconds
 ):
@@ -122,3 +122,13 @@ def test_ordinary_traffic_never_touches_the_table(trigger):
     small, listed = trigger.message("ord_1"), trigger.message(listing(["ord_2", "ord_3"]))
 
     assert (trigger.invoke(small, listed), trigger.invoke(small), calls) == ([], [], [])
+
+
+def test_packed_a_slow_airflow_gets_through_refused_and_good_events_in_turn(make_trigger):
+    trigger = make_trigger(pack=True, dag_id="strict_orders")
+    trigger.slow_down(1)
+    mixed = [f"{start}_{n}" for n in range(20) for start in ("inv", "ord")]
+
+    trigger.settle(trigger.message(listing(mixed)), at_most=8)
+
+    assert sorted(trigger.ran()) == sorted(numbered("ord", 20))
