@@ -9,31 +9,36 @@ from dagbell_cli.airflow.api import Api, Json, TooLargeError, UnavailableError
 from dagbell_cli.common.output import progress_bar
 
 _MAX_PAGE_SIZE = 100  # Airflow's default maximum.
-# Until one page has given the total, nothing else would end a listing whose every reply is too big.
-_MAX_BLIND_SKIPS = 10
+# After this many single entries in a row have failed, the fault is Airflow's and not theirs.
+_MAX_SKIPS = 10
 
 
 @dataclass
 class Gaps:
-    """How many entries went unread, for each reason. A count of zero means an unknown number."""
+    """How many entries went unread, for each reason."""
 
     counts: Counter[str] = field(default_factory=Counter)
+    _uncounted: set[str] = field(default_factory=set)
 
     def __bool__(self) -> bool:
         return bool(self.counts)
 
     def __str__(self) -> str:
         return " ".join(
-            f"{count:,} unread: {why}" if count else why for why, count in self.counts.items()
+            why if why in self._uncounted else f"{count:,} unread: {why}"
+            for why, count in self.counts.items()
         )
 
     @property
     def total(self) -> int | None:
         """How many entries went unread, or None if Airflow did not tell."""
-        return self.counts.total() if all(self.counts.values()) else None
+        return None if self._uncounted else self.counts.total()
 
     def note(self, why: object, count: int = 0) -> None:
+        """A count of zero means that the number is unknown."""
         self.counts[str(why)] += count
+        if not count:
+            self._uncounted.add(str(why))
 
     @contextmanager
     def noting(self, count: int = 0) -> Iterator[None]:
@@ -62,17 +67,17 @@ class Reader:
         advance: Callable[[int, int], None] = lambda *_: None,
     ) -> Iterator[Json]:
         """Yield the items that can be read, and count the others in `gaps`."""
-        size, offset, total = _MAX_PAGE_SIZE, 0, 0
+        size, offset, total, skips = _MAX_PAGE_SIZE, 0, 0, 0
         while not total or offset < total:  # The first page that can be read gives the total.
             try:
                 page, new_total = self._page(path, key, limit=size, offset=offset, **query or {})
             except UnavailableError as error:
-                if not isinstance(error, TooLargeError) or offset >= (total or _MAX_BLIND_SKIPS):
+                if not isinstance(error, TooLargeError) or skips == _MAX_SKIPS:
                     self.gaps.note(error, max(total - offset, 0))
                     return
                 if size == 1:
                     self.gaps.note(error, 1)
-                    offset += 1
+                    offset, skips = offset + 1, skips + 1
                 size = max(size // 2, 1)
                 continue
             deleted, total = total - new_total, new_total
@@ -84,7 +89,7 @@ class Reader:
                     self.gaps.note("Airflow listed fewer than it counted.", total - offset)
                 return
             yield from page
-            offset += len(page)
+            offset, skips = offset + len(page), 0
             total = total or offset
             size = min(size + 1, _MAX_PAGE_SIZE)
             advance(offset, total)

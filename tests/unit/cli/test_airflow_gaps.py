@@ -127,11 +127,16 @@ def test_a_run_too_large_for_any_page_is_counted_and_the_rest_are_read(store, re
     assert (code, scan["unread_counts"], found(scan)) == (1, {"run conf": 1}, {"run conf": 2})
 
 
-def test_a_listing_whose_every_reply_is_too_large_ends(store, report):
+@pytest.mark.parametrize(("good_rows", "unread"), [(0, None), (100, 9900)])
+def test_a_listing_that_stays_too_large_is_given_up(store, report, good_rows, unread):
+    store.add_runs(*[{}] * 10_000)
     huge = Response(200, b" " * 4_000_001)
-    store.interfere = lambda path, _: huge if path.endswith("/eventLogs") else None
+    store.interfere = lambda path, query: (
+        huge if path.endswith("/dagRuns") and int(query["offset"]) >= good_rows else None
+    )
 
-    assert list(report("scan")[1]["unread"]) == ["audit log"]
+    assert report("scan")[1]["unread_counts"] == {"run conf": unread}
+    assert len(store.airflow.requests) < 30
 
 
 @pytest.mark.parametrize(
