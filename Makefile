@@ -9,7 +9,7 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
 export UV_PYTHON_DOWNLOADS := never
 
-.PHONY: help setup test lint test-fast demo bench soak lock clean
+.PHONY: help setup test lint test-fast demo bench soak verify-aws lock clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -36,6 +36,9 @@ bench: setup ## Measure dagbell against its peers (ARGS name measures; try ARGS=
 
 soak: setup ## Count lost and doubled events under faults (try ARGS=--help)
 	@PYTHONPATH=dev $(BIN)/python -m soak $(ARGS)
+
+verify-aws: setup ## Check a throw-away stack in your AWS account, after asking (try ARGS=--help)
+	@PYTHONPATH=dev $(BIN)/python -m verify_aws $(ARGS)
 
 lock: $(PYTHON_READY) ## Refresh the pinned Python sets (ARGS=--upgrade moves the pins)
 	$(COMPILE) $(ARGS) pyproject.toml --extra cdk -o requirements.txt

@@ -1,0 +1,1 @@
+"""`make verify-aws`: checks, in a real account, what no emulator can."""
