@@ -1,6 +1,7 @@
 """Four messages and what becomes of them. One at a time, which is all that SQLite can take."""
 
 import json
+import shlex
 from dataclasses import dataclass
 
 import rig
@@ -85,11 +86,17 @@ def _unreadable_message(stage: Stage) -> None:
         "An operator sees the misspelt field, and not the address",
         holds="recordId" in shown and _ADDRESS not in shown,
     )
+    stage.screen.heading("5. Trying the message first would have shown the cure")
+    tried = _type(stage, "try", WORKFLOW, body, check=False)
+    stage.screen.claim(
+        "It names the missing setting, without AWS or Airflow",
+        holds='id_path = "recordId"' in tried,
+    )
 
 
-def _type(stage: Stage, *arguments: str) -> str:
-    stage.screen.show(f"$ dagbell {' '.join(arguments)}")
-    output = stage.deployment.dagbell(*arguments).stdout
+def _type(stage: Stage, *arguments: str, check: bool = True) -> str:
+    stage.screen.show(f"$ dagbell {shlex.join(arguments)}")
+    output = stage.deployment.dagbell(*arguments, check=check).stdout
     for line in output.splitlines():
         stage.screen.say(f"  {line.rstrip()}")
     return output

@@ -31,9 +31,10 @@ _ID_VALUE = re.compile(r"[a-z]+[_-]\w*\d\w*|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a
 # The fields of a record or a change event that describe its journey, and not its subject.
 _BOOKKEEPING = re.compile(
     r"(?:^|\.)(?:schema|source|transaction|attributes)[.\[]"
-    r"|(?:^|\.)(?:event_?id|messageId|sequenceNumber)$",
+    r"|(?:^|\.)(?:event_?id|eventSource\w*|messageId|sequenceNumber)$",
     re.IGNORECASE,
 )
+_SECOND_BEST = re.compile(r"before\.|OldImage\.|partitionKey$")
 _OPERATORS = {"comparator", "multi_select_list", "function_expression"}
 _OPERATORS |= {"and_expression", "or_expression", "not_expression"}
 _IN_ENVELOPE = ("envelope().subject", "envelope().resources[0]")
@@ -54,7 +55,7 @@ def likely_id_paths(payload: Payload, rules: ReadingRules) -> list[dict[str, str
         if (_ID_NAME.search(name) or _ID_VALUE.fullmatch(str(value)[:_MAX_SHOWN_LENGTH]))
         and not _BOOKKEEPING.search(path)
     ]
-    found.sort(key=lambda each: (each[0], "before." in each[1]))
+    found.sort(key=lambda each: (each[0], bool(_SECOND_BEST.search(each[1]))))
     found += [(True, path, search(path, None, payload.envelope)) for path in _IN_ENVELOPE]
     valid = {}
     for _, path, value in found:

@@ -2,9 +2,10 @@
 
 import re
 
+from dagbell.core.reasons import RejectError
 from dagbell.reading.parsing import NATIVE_FIELDS
-from dagbell.reading.paths import all_fields, top_fields, uses_envelope
-from dagbell.reading.payloads import Payload
+from dagbell.reading.paths import all_fields, search, top_fields, uses_envelope
+from dagbell.reading.payloads import Payload, Wrapper
 from dagbell.reading.records import PIPED_NAMES
 from dagbell.reading.rules import ReadingRules
 
@@ -42,15 +43,35 @@ def _if_outside(path: str | None, payload: Payload) -> str | None:
         # Tracing libraries add attributes to anything, so only one that the path names counts.
         is_named = not all_fields(path).isdisjoint(payload.attributes or ())
         return path if payload.wrapper or is_named else None
-    return path if start_of(path, None, payload) is not None else None
+    return path if _record_named_by(path, None, payload) else None
 
 
 def start_of(path: str, value: object, payload: Payload) -> object:
     """Where a path starts: at the payload, unless it names only the record that Pipes put it in."""
+    record = _record_named_by(path, value, payload)
+    return record.document if record else value
+
+
+def search_from_start(path: str, value: object, payload: Payload) -> object:
+    record = _record_named_by(path, value, payload)
+    if record is None:
+        return search(path, value, payload.envelope)
+    # A record can hold thousands of events, and gives them all the same answer.
+    if path not in record.answers:
+        try:
+            record.answers[path] = search(path, record.document, record.envelope)
+        except RejectError as error:
+            record.answers[path] = error
+    if isinstance(answer := record.answers[path], RejectError):
+        raise RejectError(answer.reason, answer.detail)
+    return answer
+
+
+def _record_named_by(path: str, value: object, payload: Payload) -> Wrapper | None:
     for wrapper in payload.wrappers():
         if wrapper.name in PIPED_NAMES and isinstance(wrapper.document, dict):
             named = top_fields(path)
             is_for_payload = isinstance(value, dict) and any(field in value for field in named)
             if named and not is_for_payload and all(field in wrapper.document for field in named):
-                return wrapper.document
-    return value
+                return wrapper
+    return None

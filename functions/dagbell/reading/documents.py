@@ -58,7 +58,7 @@ _MIN_CODE_TABLE_BYTES = 20
 _OPENS_DOCUMENT = re.compile(
     # JSON, even if it is cut short, or has a schema registry's few bytes before it.
     rb""".{0,8}?[\s\["]*\{(?:\s|\\[nrt])*\\*["'][\w$@. -]{2,}\\*["']\s*:"""
-    rb"|<\?xml|<([\w:]+)[ >].*</\1>"
+    rb"|<\?xml|<([\w:]+)[ >].*(?:</\1|\"\s*/)>"
     rb"|\w{2,}=[\w%.@+-]*&\w{2,}=",  # A form
     re.DOTALL,
 )

@@ -38,7 +38,7 @@ def id_text(value: object) -> str | None:
     if isinstance(value, str):
         return value or None
     if isinstance(value, int) and not isinstance(value, bool):
-        return str(value)
+        return str(int(value))  # An enum's member would give its name.
     return None
 
 

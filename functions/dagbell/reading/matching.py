@@ -5,10 +5,10 @@ message never deletes it.
 """
 
 from dagbell.core.reasons import Reject, RejectError
-from dagbell.reading.applying import start_of
+from dagbell.reading.applying import search_from_start, start_of
 from dagbell.reading.documents import is_document
 from dagbell.reading.ids import MAX_ID_LENGTH
-from dagbell.reading.paths import field_chains, holds, top_fields
+from dagbell.reading.paths import field_chains, is_true, search, top_fields
 from dagbell.reading.payloads import Payload, Wrapper
 from dagbell.reading.records import is_binary_content
 
@@ -17,15 +17,14 @@ def matches(condition: str, value: object, payload: Payload) -> bool:
     """Raises `RejectError` if the condition cannot be judged, or was written for a wrapper."""
     if payload.undecoded and (verdict := _verdict_on_encoded(condition, payload)) is not None:
         return verdict
-    start = start_of(condition, value, payload)
     try:
-        if holds(condition, start, payload.envelope):
+        if is_true(search_from_start(condition, value, payload)):
             return True
     except RejectError:
         _refuse_if_for_wrapper(condition, payload)
         raise
     _refuse_if_for_wrapper(condition, payload)
-    _refuse_if_blind(condition, start, payload)
+    _refuse_if_blind(condition, start_of(condition, value, payload), payload)
     return False
 
 
@@ -88,6 +87,6 @@ def _blanked(encoded: object, decoded: object) -> object:
 
 def _verdict(condition: str, value: object, envelope: dict[str, object]) -> bool | None:
     try:
-        return holds(condition, value, envelope)
+        return is_true(search(condition, value, envelope))
     except RejectError:
         return None

@@ -63,9 +63,8 @@ def search(expression: str, value: object, envelope: Mapping[str, object]) -> ob
         raise RejectError(Reject.PATH_FAILED) from None
 
 
-def holds(condition: str, value: object, envelope: Mapping[str, object]) -> bool:
-    """Whether JMESPath treats the result as true. Unlike Python, it treats 0 as true."""
-    found = search(condition, value, envelope)
+def is_true(found: object) -> bool:
+    """Whether JMESPath treats the value as true. Unlike Python, it treats 0 as true."""
     return not (found is None or found is False or found in ("", [], {}))
 
 

@@ -15,7 +15,7 @@ _MAX_INHERITED_ATTRIBUTES = 100
 class Wrapper:
     """One layer around a payload. All the events inside it share this object."""
 
-    __slots__ = ("document", "envelope", "name", "outer", "verdict")
+    __slots__ = ("answers", "document", "envelope", "name", "outer", "verdict")
 
     def __init__(self, name: str, document: object, outer: "Payload", **fields: object) -> None:
         self.name = name
@@ -30,6 +30,8 @@ class Wrapper:
             self.envelope["attributes"] = kept | self.envelope["attributes"]
         # Whether `match` holds on this wrapper, once an event has had to ask.
         self.verdict: bool | None = None
+        # What each path that starts at this wrapper has found.
+        self.answers: dict[str, object] = {}
 
 
 class Payload(NamedTuple):

@@ -1,5 +1,6 @@
 import json
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,8 @@ from dagbell.config import load_config
 from dagbell.reading.rule_checks import rule_warnings
 from tests.support import events as e
 
-RECIPES = Path(__file__).parents[3] / "examples" / "recipes"
+ROOT = Path(__file__).parents[3]
+RECIPES = ROOT / "examples" / "recipes"
 ONE, TWO = '{"record_id": "ord_1"}', '{"record_id": "ord_2"}'
 
 
@@ -224,3 +226,13 @@ def test_an_unknown_workflow_or_file_is_named(attempt, dagbell):
 
     assert "The file has orders" in dagbell("try", "order", "-").stderr
     assert "gone.json cannot be read" in dagbell("try", "orders", "gone.json").stderr
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/how-to/reading-events.md"])
+def test_the_output_in_the_docs_is_what_it_prints(dagbell, page):
+    (example,) = re.findall(
+        r"```console\n\$ dagbell (try .*?)```", (ROOT / page).read_text(), re.DOTALL
+    )
+    command, _, output = example.partition("\n")
+
+    assert dagbell(*shlex.split(command), "--config", str(ROOT / "dagbell.toml")).stdout == output

@@ -116,6 +116,7 @@ def test_no_document_gets_into_a_run_or_a_log(trigger):
         repr(ORDER),
         b'\0\0\0\0\7{"id":1}',  # As a schema registry frames it.
         "<order><id>1</id></order>",
+        '<order id="1"/>',
         urlencode(ORDER),
         "id: ord_1\nname: Ann Smith\n",
         "ord_1,Ann Smith,12 Harbour Road",
