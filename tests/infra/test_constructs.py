@@ -13,7 +13,7 @@ from aws_cdk import aws_secretsmanager as secretsmanager
 
 from dagbell import ConfigError
 from dagbell.config import schema
-from dagbell_cdk import Gateway, Workflow
+from dagbell_cdk import Gateway, Relay, Workflow
 from dagbell_cdk.workflow import options
 from tests.support.templates import ACCOUNT, Template
 
@@ -36,12 +36,12 @@ def keywords(construct):
 
 def test_every_key_of_the_file_is_a_documented_option():
     assert keywords(Workflow) >= schema.WorkflowConfig.model_fields.keys()
-    for construct in (Workflow, Gateway):
+    for construct in (Workflow, Gateway, Relay):
         for keyword in keywords(construct):
             assert f":param {keyword}:" in construct.__doc__
 
 
-@pytest.mark.parametrize("table", ["Airflow", "Network", "Source", "Operators", "Spanner"])
+@pytest.mark.parametrize("table", ["Airflow", "Network", "Logs", "Source", "Operators", "Spanner"])
 def test_nested_options_have_the_keys_of_their_table(table):
     keys = getattr(options, f"{table}Options").__annotations__.keys()
 

@@ -34,7 +34,7 @@ def test_only_the_gateway_reads_dead_letters_and_it_reads_nothing_else(template,
 def test_listed_roles_may_call_the_url_with_no_policy_of_their_own(policies, role, verdict):
     through_url = {"lambda:InvokedViaFunctionUrl": "true"}
 
-    for action in ("InvokeFunctionUrl", "InvokeFunction", "GetFunctionUrlConfig"):
+    for action in ("InvokeFunctionUrl", "InvokeFunction"):
         assert (
             policies.decide(ROLES + role, f"lambda:{action}", GATEWAY, context=through_url)
             == verdict

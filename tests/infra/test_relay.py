@@ -6,12 +6,12 @@ import pytest
 from dagbell.contract.metrics import OutboxMetric
 from dagbell.contract.settings import RelaySettings, load_settings
 from tests.support.policies import ALLOWED, Policies
-from tests.support.templates import MINIMAL, assert_cfn_lint_passes, synthesise, with_nag
+from tests.support.templates import MINIMAL, synthesise, with_nag
 
 SPANNER = """
 [spanner]
 database = "projects/p/instances/i/databases/d"
-workload_identity_provider = "projects/1/locations/global/workloadIdentityPools/aws/providers/acme"
+workload_identity_provider = "projects/1/locations/global/workloadIdentityPools/pool/providers/acme"
 database_roles = true
 """
 
@@ -24,10 +24,6 @@ def template(tmp_path_factory):
 def bundle(template, function):
     key = template.properties(function)["Code"]["S3Key"]
     return template.path.with_name(f"asset.{Path(key).stem}")
-
-
-def test_cfn_lint_passes(template):
-    assert_cfn_lint_passes(template)
 
 
 def test_the_relay_runs_every_minute_and_may_only_send(template, simulate):

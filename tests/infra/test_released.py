@@ -18,6 +18,14 @@ def test_every_resource_keeps_its_logical_id(version, tmp_path):
 
     template = synthesise((RELEASED / version / "dagbell.toml").read_text(), tmp_path)
 
+    # A FIFO queue's policy holds no data. It has its own ID, so that `fifo` can change safely.
+    released = {
+        f"Fifo{key}" if f"Fifo{key}" in template.resources else key: kind
+        for key, kind in released.items()
+    }
+    assert {kind for key, kind in released.items() if key.startswith("Fifo")} == {
+        "AWS::SQS::QueuePolicy"
+    }
     assert {key: template.resources.get(key, {}).get("Type") for key in released} == released
 
 

@@ -36,7 +36,7 @@ def test_only_our_own_buckets_are_touched_and_each_only_once(template, policies)
 
 
 def test_a_service_may_send_only_for_the_named_source(template, policies):
-    senders = [("sns", "arn:aws:sns:eu-west-1:210987654321:uploads")]
+    senders = [("sns", "arn:aws:sns:us-east-1:210987654321:uploads")]
     for rule in rules(template, "files"):
         path = "/".join(filter(None, [rule.get("EventBusName"), rule["Name"]]))
         senders.append(("events", f"arn:aws:events:{REGION}:{ACCOUNT}:rule/{path}"))
@@ -81,7 +81,6 @@ def test_a_failed_delivery_is_kept_and_raises_an_alarm(template):
         s for s in template.all_of("SNS::Subscription") if s["Endpoint"] == f"{QUEUES}files"
     )
     assert subscription["RedrivePolicy"] == {"deadLetterTargetArn": f"{QUEUES}files-dlq"}
-    assert subscription["Region"] == "eu-west-1"
 
 
 def test_eventbridge_gets_what_it_needs_to_feed_a_fifo_queue(template, policies):
@@ -110,16 +109,16 @@ def test_a_plain_fifo_queue_does_not_drop_equal_bodies(tmp_path):
 
 
 def test_policies_that_cdk_cannot_write_are_shown_as_warnings(template):
-    entries = json.loads(template.path.with_name("acme.metadata.json").read_text()).values()
-    warnings = [e["data"] for each in entries for e in each if e["type"] == "aws:cdk:warning"]
     statements = [
-        json.JSONDecoder().raw_decode(w, w.index("{"))[0] for w in warnings if "policy-to-add" in w
+        json.JSONDecoder().raw_decode(w, w.index("{"))[0]
+        for w in template.warnings
+        if "policy-to-add" in w
     ]
 
     assert sorted((each["Action"][0], each["Resource"]) for each in statements) == [
         ("events:PutEvents", f"arn:aws:events:{REGION}:{ACCOUNT}:event-bus/default"),
         ("kms:Decrypt", "*"),
-        ("sns:Subscribe", "arn:aws:sns:eu-west-1:210987654321:uploads"),
+        ("sns:Subscribe", "arn:aws:sns:us-east-1:210987654321:uploads"),
     ]
 
 

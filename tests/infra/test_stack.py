@@ -1,4 +1,3 @@
-import json
 import os
 import subprocess
 import sys
@@ -9,7 +8,7 @@ from aws_cdk import aws_sqs as sqs
 
 from dagbell.config.checks import MAX_WORKFLOWS
 from dagbell.contract.settings import TriggerSettings, load_settings
-from tests.support.templates import MINIMAL, Template, assert_cfn_lint_passes, synthesise, with_nag
+from tests.support.templates import MINIMAL, Template, findings, synthesise, with_nag
 
 FOURTEEN_DAYS = 14 * 24 * 3600
 
@@ -89,14 +88,8 @@ def test_what_holds_data_is_kept_under_logical_ids_that_never_change(template, t
     }
 
 
-def test_cfn_lint_passes(template):
-    assert_cfn_lint_passes(template)
-
-
 def test_cdk_nag_passes_and_would_not_pass_a_bare_queue(template, tmp_path):
-    report = json.loads(template.path.with_name("validation-report.json").read_text())
-    findings = [v["ruleName"] for each in report["pluginReports"] for v in each["violations"]]
-    assert [name for name in findings if "policy-to-add" not in name] == []
+    assert findings(template.path) == []
 
     app = App(outdir=str(tmp_path))
     with_nag(app)

@@ -1,37 +1,21 @@
 """The docs name everything that exists, and their examples work."""
 
 import re
-import tomllib
-from pathlib import Path
 
 import boto3
 import pytest
 from typer.main import get_command
 
-from dagbell.config import parse_config
 from dagbell.config.schema import Table
 from dagbell.contract.metrics import Metric, OutboxMetric
 from dagbell.core.reasons import Reason
 from dagbell_cli.main import app
-
-ROOT = Path(__file__).parents[2]
-DOCS = ROOT / "docs"
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(DOCS.rglob("*.md"))]
-TEXT = {page.relative_to(ROOT).as_posix(): page.read_text() for page in PAGES}
+from tests.support.examples import DOCS, EXAMPLES, PAGES, ROOT, TEXT, blocks, load_example
 
 
-def blocks(language, page):
-    return re.findall(rf"```{language}\n(.*?)```", TEXT[page], re.DOTALL)
-
-
-@pytest.mark.parametrize(
-    ("page", "example"), [(p, b) for p in TEXT for b in blocks("toml", p)], ids=lambda v: v[:20]
-)
-def test_each_configuration_example_is_valid(page, example):
-    """An example may leave out what the smallest file has."""
-    smallest = tomllib.loads((ROOT / "dagbell.toml").read_text())
-
-    assert parse_config(smallest | tomllib.loads(example), Path(page)).workflows
+@pytest.mark.parametrize(("page", "example"), EXAMPLES, ids=lambda v: v[:20])
+def test_each_configuration_example_is_valid(page, example, tmp_path):
+    assert load_example(page, example, tmp_path).workflows
 
 
 def test_the_publishing_example_runs(mocked_aws):

@@ -66,6 +66,9 @@ def add_queues(scope: Construct, names: WorkflowNames, workflow: WorkflowConfig)
         # The queue's owner may point its redrive policy at our dead-letter queue.
         _admit_redrive(dead_letters, workflow.queue_arn)
         Tags.of(dead_letters).add(QUEUE_TAG, existing.queue_name)
+        Validations.of(dead_letters).acknowledge(
+            Acknowledgment(id="AwsSolutions-SQS3", reason="It holds the function's dead letters.")
+        )
         return Queues(existing, None, dead_letters, None)
     main = queue(
         "Queue",
