@@ -87,6 +87,12 @@ def what_it_read(expression: str, payload: Payload) -> list[str]:
     return clauses
 
 
+def fields_of(payload: Payload) -> list[str]:
+    """A clause that lists the payload's first paths, for when none looks like an ID."""
+    paths = [str(_short(path)) for path, _, _ in islice(_leaves(payload.value), _MAX_SHOWN_ITEMS)]
+    return [f"No field looks like an ID. The first are {', '.join(paths)}"] if paths else []
+
+
 def envelope_shown(payload: Payload) -> dict[str, object]:
     """What `envelope()` gives, with long parts cut short."""
     shown: dict[str, object] = {}

@@ -13,7 +13,7 @@ from dagbell.reading.envelopes import payloads_in
 from dagbell.reading.ids import loggable_event_id
 from dagbell.reading.payloads import Payload
 from dagbell.reading.rules import ReadingRules
-from dagbell_cli.trying.hints import envelope_shown, likely_id_paths, what_it_read
+from dagbell_cli.trying.hints import envelope_shown, fields_of, likely_id_paths, what_it_read
 from dagbell_cli.trying.samples import Sample
 
 # Hints search the payload, so in a long input only the first events with each reason get them.
@@ -104,6 +104,8 @@ def _add_hints(trial: Trial, payload: Payload, rules: ReadingRules) -> None:
             trial.found += what_it_read(expression, payload)
     if trial.reason in _WANTS_A_PATH and not trial.record_ids:
         trial.suggestions = likely_id_paths(payload, rules)
+        if trial.reason is Reject.NO_ID and not trial.suggestions:
+            trial.found += fields_of(payload)
 
 
 def _runs(event: Event, config: Config, workflow: str, *, is_named: bool) -> list[dict[str, Any]]:

@@ -38,10 +38,10 @@ _MAY_BE_ENCODED = re.compile(r"[A-Z%={<]|[a-z0-9]{14}")
 _WORD = re.compile(r"[\w+/-]{8,}|[\w+/-]{3,7}(?==+$)", re.ASCII)
 _LABEL = re.compile(r"0x|[A-Za-z0-9]{1,16}[_/-]")
 _URL = "URL encoding"
-_PERCENT_ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
+_PERCENT_ESCAPE = r"%[0-9a-fA-F]{2}"
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _HEX = re.compile(r"[0-9a-fA-F]+")
-_BASE32 = re.compile(r"[A-Za-z2-7]+")
+_BASE32 = r"[A-Za-z2-7]+"
 _MIN_LETTERS = 12
 
 _PADDING = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"
@@ -55,15 +55,15 @@ _FIRST_BYTES = frozenset(
 )
 _CODE_TABLE_BLOCKS = (4, 5)
 _MIN_CODE_TABLE_BYTES = 20
-_OPENS_DOCUMENT = re.compile(
+# Patterns that few IDs reach are compiled on first use, which keeps them out of a cold start.
+_OPENS_DOCUMENT = (
     # JSON, even if it is cut short, or has a schema registry's few bytes before it.
     rb""".{0,8}?[\s\["]*\{(?:\s|\\[nrt])*\\*["'][\w$@. -]{2,}\\*["']\s*:"""
     rb"|<\?xml|<([\w:]+)[ >].*(?:</\1|\"\s*/)>"
-    rb"|\w{2,}=[\w%.@+-]*&\w{2,}=",  # A form
-    re.DOTALL,
+    rb"|\w{2,}=[\w%.@+-]*&\w{2,}="  # A form
 )
 _COMMON = b'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789 \n_@.-:,"{}=&/<>'
-_BETWEEN_FIELDS = re.compile(rb"[^\w.:/=+#@~|%?$-]+")
+_BETWEEN_FIELDS = rb"[^\w.:/=+#@~|%?$-]+"
 _MIN_FIELDS = 3
 # Bytes score one for each common character, and lose more for each other. Fewer than one random ID
 # in 100 million reaches the score of a document.
@@ -106,7 +106,7 @@ def is_document(text: str) -> bool:
 
 
 def _decodings(text: str) -> list[tuple[str, bytes]]:
-    if "%" in text and _PERCENT_ESCAPE.search(text):
+    if "%" in text and re.search(_PERCENT_ESCAPE, text):
         # A form writes its spaces as plus signs, while base64 needs its own.
         spellings = dict.fromkeys([text, text.replace("+", " ")])
         return [(_URL, unquote_to_bytes(each.encode(errors="replace"))) for each in spellings]
@@ -124,7 +124,7 @@ def _decodings(text: str) -> list[tuple[str, bytes]]:
             if has_one_case and len(letters) >= _MIN_LETTERS:
                 if _HEX.fullmatch(letters) and not letters.isdigit():
                     found.append(("hexadecimal", bytes.fromhex(letters[: len(letters) // 2 * 2])))
-                elif _BASE32.fullmatch(letters):
+                elif re.fullmatch(_BASE32, letters):
                     found.append(("base32", _from_base32(letters)))
     return [(encoding, data) for encoding, data in found if not _is_noise(data)]
 
@@ -160,12 +160,12 @@ def _in_utf8(data: bytes) -> bytes:
 
 def _has_fields(data: bytes, encoding: str) -> bool:
     """Whether it is several values, as CSV, YAML and Avro are. A URL-encoded file name is not."""
-    return encoding != _URL and len(_BETWEEN_FIELDS.split(data.strip())) >= _MIN_FIELDS
+    return encoding != _URL and len(re.split(_BETWEEN_FIELDS, data.strip())) >= _MIN_FIELDS
 
 
 def _is_structured(data: bytes) -> bool:
     data = data.strip(_PADDING)
-    if _OPENS_DOCUMENT.match(data):
+    if re.match(_OPENS_DOCUMENT, data, re.DOTALL):
         return True
     if data[:1] + data[-1:] not in {b"{}", b"[]", b'""'}:
         return False

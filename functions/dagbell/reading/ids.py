@@ -21,7 +21,7 @@ _DEFAULT_MAX_LENGTH = 256
 _OUTSIDE_DEFAULT_RULE = re.compile(r"[^A-Za-z0-9_.:/=+#@~-]")
 _S3_URI = re.compile(r"s3://[^/\s]+/.+")
 # PostgreSQL cannot store a NUL or a lone surrogate, and control characters drive terminals.
-_UNSAFE_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_UNSAFE_CHARACTER = "[\x00-\x1f\x7f-\x9f\ud800-\udfff]"
 _CHARACTER_NAMES = {" ": "a space", "\t": "a tab", "\n": "a line break", "\r": "a line break"}
 _TYPE_NAMES = {
     type(None): "null",
@@ -59,7 +59,7 @@ def record_id(value: object, id_pattern: str | None = None, screen: Screen = Non
     decoded = [] if is_s3_uri else texts_encoded_in(text[:MAX_ID_LENGTH])
     if len(text) > MAX_ID_LENGTH:
         raise RejectError(Reject.INVALID_ID, _too_long(text, MAX_ID_LENGTH, "no rule admits"))
-    if not text.isprintable() and (unsafe := _UNSAFE_CHARACTER.search(text)):
+    if not text.isprintable() and (unsafe := re.search(_UNSAFE_CHARACTER, text)):
         raise RejectError(Reject.INVALID_ID, f"the ID {_place_of(unsafe)}, which no rule admits")
 
     if kinds := screened_kinds(id_pattern, screen):
@@ -108,7 +108,7 @@ def _place_of(found: re.Match[str]) -> str:
     character = found[0]
     if character in _CHARACTER_NAMES:
         kind = _CHARACTER_NAMES[character]
-    elif _UNSAFE_CHARACTER.match(character):
+    elif re.match(_UNSAFE_CHARACTER, character):
         kind = "a control character"
     elif not character.isprintable():
         kind = "an invisible character"

@@ -5,6 +5,7 @@ Only a whole token can match, so digits inside a UUID or a hash are never report
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from dagbell.reading.rules import Screen
 
@@ -16,20 +17,17 @@ _FILE_TYPES = (
     "avif|avro|bin|bmp|css|csv|dat|docx?|gif|gz|heic|html?|ico|jpe?g|js|jsonl?|log|mp|orc|parquet|"
     "pdf|png|svg|tar|tgz|tiff?|tsv|ttf|txt|wav|webm|webp|woff|xlsx?|xml|ya?ml|zip|zst"
 )
-_EMAIL = re.compile(
-    r"[\w.+-](?:@|%40)(?![\d.]+x[._-])(?:[\w-]+\.)+"
-    rf"(?!(?:{_FILE_TYPES})(?![a-z]))[a-z]{{2,}}",
-    re.IGNORECASE,
+_EMAIL = (
+    r"(?i)[\w.+-](?:@|%40)(?![\d.]+x[._-])(?:[\w-]+\.)+"
+    rf"(?!(?:{_FILE_TYPES})(?![a-z]))[a-z]{{2,}}"
 )
-_CARD = re.compile(
+_CARD = (
     # The digits after a decimal point, as in 0.4958692724083298.png, are no card.
-    _START
-    + r"(?=((?<!\d\.)\d{15,16}|\d{4}(?:[ .-]\d{4}){3}|\d{4}[ .-]\d{6}[ .-]\d{5})"
-    + _END
-    + ")",
-    re.ASCII,
+    rf"(?a){_START}"
+    r"(?=((?<!\d\.)\d{15,16}|\d{4}(?:[ .-]\d{4}){3}|\d{4}[ .-]\d{6}[ .-]\d{5})"
+    rf"{_END})"
 )
-_CARD_ISSUER = re.compile(
+_CARD_ISSUER = (
     r"3[47]\d{13}"  # American Express
     r"|4\d{15}"  # Visa
     r"|(?:5[1-5]\d\d|222[1-9]|22[3-9]\d|2[3-6]\d\d|27[01]\d|2720)\d{12}"  # Mastercard
@@ -37,20 +35,15 @@ _CARD_ISSUER = re.compile(
     r"|35\d{14}"  # JCB
 )
 # This covers every issuer and length. No Unix timestamp of this century has these prefixes.
-_ANY_CARD = re.compile(
-    r"(?<![\w.:-])(?:[3-6]\d{11,18}|0604\d{8,15}|(?:1800|2131)\d{11})(?![\w-]|\.\d)", re.ASCII
+_ANY_CARD = r"(?a)(?<![\w.:-])(?:[3-6]\d{11,18}|0604\d{8,15}|(?:1800|2131)\d{11})(?![\w-]|\.\d)"
+_IBAN = (
+    rf"(?ai){_START}"
+    r"([A-Z]{2}\d\d(?:[A-Z\d]{11,30}|(?:[ -][A-Z\d]{4}){2,7}(?:[ -][A-Z\d]{1,3})?))"
+    rf"{_END}"
 )
-_IBAN = re.compile(
-    _START
-    + r"([A-Z]{2}\d\d(?:[A-Z\d]{11,30}|(?:[ -][A-Z\d]{4}){2,7}(?:[ -][A-Z\d]{1,3})?))"
-    + _END,
-    re.ASCII | re.IGNORECASE,
-)
-_SSN = re.compile(
-    rf"{_START}(?<!\d-)(?!000|666|9)\d{{3}}-(?!00)\d\d-(?!0000)\d{{4}}{_END}(?!-\d)", re.ASCII
-)
-_PHONE = re.compile(rf"{_START}\+[1-9](?:[ .()-]{{0,2}}\d){{7,14}}{_END}", re.ASCII)
-# Every kind has one of these, and most IDs have none.
+_SSN = rf"(?a){_START}(?<!\d-)(?!000|666|9)\d{{3}}-(?!00)\d\d-(?!0000)\d{{4}}{_END}(?!-\d)"
+_PHONE = rf"(?a){_START}\+[1-9](?:[ .()-]{{0,2}}\d){{7,14}}{_END}"
+# Every kind has one of these, and most IDs have none. So only this is compiled in a cold start.
 _ANY_SIGN = re.compile(
     rf"[@%+]|{_START}(?:\d{{15}}|\d{{3,4}}[ .-]\d\d|[A-Za-z]{{2}}\d\d)", re.ASCII
 )
@@ -63,17 +56,17 @@ def _passes_luhn(digits: str) -> bool:
 
 
 def _card_shaped(text: str) -> list[str]:
-    return [re.sub(r"\D", "", candidate) for candidate in _CARD.findall(text)]
+    return [re.sub(r"\D", "", candidate) for candidate in re.findall(_CARD, text)]
 
 
 def _has_card(text: str) -> bool:
-    if not _CARD.search(text):
-        return False
-    return any(map(_passes_luhn, filter(_CARD_ISSUER.fullmatch, _card_shaped(text))))
+    return any(
+        re.fullmatch(_CARD_ISSUER, each) and _passes_luhn(each) for each in _card_shaped(text)
+    )
 
 
 def _has_iban(text: str) -> bool:
-    for candidate in _IBAN.findall(text):
+    for candidate in re.findall(_IBAN, text):
         from stdnum import iban  # noqa: PLC0415 (slow to import, and rarely needed)
 
         if iban.is_valid(candidate, check_country=False):
@@ -83,11 +76,11 @@ def _has_iban(text: str) -> bool:
 
 # Each kind's name in `screen`, with its name in a sentence and its test.
 _DETECTORS: dict[str, tuple[str, Callable[[str], object]]] = {
-    "email": ("e-mail address", _EMAIL.search),
+    "email": ("e-mail address", partial(re.search, _EMAIL)),
     "card": ("card number", _has_card),
     "iban": ("IBAN", _has_iban),
-    "ssn": ("social security number", _SSN.search),
-    "phone": ("phone number", _PHONE.search),
+    "ssn": ("social security number", partial(re.search, _SSN)),
+    "phone": ("phone number", partial(re.search, _PHONE)),
 }
 KINDS = tuple(_DETECTORS)
 
@@ -112,7 +105,7 @@ def personal_data_kind(text: str, kinds: Sequence[str] = KINDS) -> str | None:
 
 def may_hold_card(text: str) -> bool:
     """A wider test than the screen's, for places where a false finding blocks no run."""
-    return any(map(_passes_luhn, _ANY_CARD.findall(text)))
+    return any(map(_passes_luhn, re.findall(_ANY_CARD, text)))
 
 
 def screen_warning(
@@ -122,7 +115,7 @@ def screen_warning(
     kinds = screened_kinds(id_pattern, screen)
     # Timestamps in microseconds have 16 digits too. They start with 1, as no card does.
     if "card" not in kinds or not any(
-        _CARD_ISSUER.fullmatch(digits) or re.fullmatch(r"[^1]\d{15}", digits)
+        re.fullmatch(_CARD_ISSUER, digits) or re.fullmatch(r"[^1]\d{15}", digits)
         for digits in _card_shaped(record_id)
     ):
         return None

@@ -182,6 +182,7 @@ def test_the_path_that_it_suggests_works(attempt, body, path, record_id):
         ),
         ({"record_id": "inv_1 "}, {}, ["The ID ends with a space", "id_pattern"], 1),
         ({"record_id": "2608258423725620"}, {}, ["would start a run", "set screen = ["], 0),
+        ({"a": 1, "b": {"c": 2}}, {}, ["The first are a, b.c."], 1),
         (ONE, {"pack": True}, ["would join a packed run"], 0),
         (ONE, {"match": "paid"}, ["is not applied", "would count as two events"], 0),
         ({"record_ids": [1, 2, 3]}, {"max_ids_per_run": 2}, ["would start 2 runs"], 0),

@@ -1,3 +1,4 @@
+import enum
 import random
 import uuid
 
@@ -187,3 +188,7 @@ def test_ids_shaped_like_cards_get_a_warning_with_the_cure(text, settings, is_at
     warning = screen_warning(text, **settings) or ""
 
     assert ('screen = ["email", "iban", "ssn", "phone"]' in warning) is is_at_risk
+
+
+def test_an_enums_member_is_its_number():
+    assert record_id(enum.Enum("Shop", {"LEEDS": 7}, type=int).LEEDS) == "7"
