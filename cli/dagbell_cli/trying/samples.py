@@ -17,6 +17,8 @@ from dagbell_cli.common.output import say
 
 MAX_INPUT_BYTES = 20_000_000
 
+# A message that is copied from a chat or a ticket often comes inside one.
+_CODE_FENCE = re.compile(r"\A```\w*\n|\n```\Z")
 _GAP = re.compile(r"[ \t\r]*(?:\n\s*|\Z)|(?<=[}\]])\s*(?=[{\[])")
 
 
@@ -68,6 +70,7 @@ def _text_of(source: str) -> str:
 def _documents(text: str) -> list[str]:
     """One text for each JSON value, whether they are a line each or indented, as jq prints them."""
     text = re.sub(r"\r+\n?", "\n", text)
+    text = _CODE_FENCE.sub("", text).strip(PADDING)
     decoder, documents, start = json.JSONDecoder(), [], 0
     while start < len(text):
         try:

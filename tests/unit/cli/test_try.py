@@ -104,6 +104,7 @@ def received(body, **more):
         f"\ufeff{ONE}\r\n\r\n{TWO}",
         f"{ONE}\r\n{TWO}".encode("utf-16"),
         f"{ONE}{TWO}",
+        f"```json\n{ONE}\n{TWO}\n```\n",
         f"{ONE}\n\u00a0ord_2\n",
         "\n".join(json.dumps(json.loads(each), indent=2) for each in (ONE, TWO)),
         f"[{ONE}, {TWO}]",
