@@ -1,10 +1,11 @@
 """The constructs in an app of one's own: typed options, and CDK's objects in place of text."""
 
 import inspect
+import json
 from pathlib import Path
 
 import pytest
-from aws_cdk import App, Stack
+from aws_cdk import App, DefaultStackSynthesizer, Stack
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
@@ -101,3 +102,14 @@ def test_an_imported_secret_is_granted_with_the_suffix_that_its_name_lacks(stack
 def test_an_object_that_cannot_work_is_refused_by_its_key(stack, make, problem):
     with pytest.raises(ConfigError, match=problem):
         Workflow(stack, "orders", name="own", dag_id="d", airflow=AIRFLOW, **make(stack))
+
+
+def test_every_asset_is_there_to_deploy_with_a_synthesizer_of_ones_own(tmp_path):
+    synthesizer = DefaultStackSynthesizer(bucket_prefix="own/")
+    stack = Stack(App(outdir=str(tmp_path), default_stack_synthesizer=synthesizer), "own")
+    Workflow(stack, "orders", name="own", dag_id="d", airflow=AIRFLOW)
+
+    synthesised(stack)
+
+    assets = json.loads((tmp_path / "own.assets.json").read_text())["files"].values()
+    assert {(tmp_path / each["source"]["path"]).exists() for each in assets} == {True}

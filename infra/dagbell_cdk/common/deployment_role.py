@@ -1,9 +1,10 @@
 """Finds the role that CloudFormation deploys a stack with, which no Deny may lock out."""
 
+import shutil
 import tempfile
 from functools import cache
 
-from aws_cdk import App, DefaultStackSynthesizer, Environment, Fn, Stack, Token
+from aws_cdk import App, DefaultStackSynthesizer, Environment, Fn, Stack, Stage, Token
 
 _QUALIFIER = "@aws-cdk/core:bootstrapQualifier"
 
@@ -34,4 +35,9 @@ def _role_of_an_empty_twin(stack: Stack, synthesizer: DefaultStackSynthesizer) -
         if qualifier := stack.node.try_get_context(_QUALIFIER):
             app.node.set_context(_QUALIFIER, qualifier)
         Stack(app, "Twin", synthesizer=synthesizer, env=Environment(account=account, region=region))
-        return app.synth(skip_validation=True).stacks[0].cloud_formation_execution_role_arn
+        twin = app.synth(skip_validation=True).stacks[0]
+        # The synthesizer now lists the twin's template among the real stack's assets, and `cdk
+        # deploy` fails unless it finds the file.
+        if stage := Stage.of(stack):
+            shutil.copy(twin.template_full_path, stage.outdir)
+        return twin.cloud_formation_execution_role_arn
