@@ -63,6 +63,7 @@ _OPENS_DOCUMENT = (
     rb"|\w{2,}=[\w%.@+-]*&\w{2,}="  # A form
 )
 _COMMON = b'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789 \n_@.-:,"{}=&/<>'
+_COMMON_OR_ZERO = _COMMON + b"\0"
 _BETWEEN_FIELDS = rb"[^\w.:/=+#@~|%?$-]+"
 _MIN_FIELDS = 3
 # Bytes score one for each common character, and lose more for each other. Fewer than one random ID
@@ -79,7 +80,7 @@ def texts_encoded_in(text: str, layers: int = 0) -> list[str]:
     """
     if not _MAY_BE_ENCODED.search(text):
         return []
-    if text.lstrip(' ["').startswith(("{", "<")) and _is_structured(text.encode(errors="replace")):
+    if text.lstrip(' ["')[:1] in {"{", "<"} and _is_structured(text.encode(errors="replace")):
         raise RejectError(Reject.ENCODED_DOCUMENT, "the ID is JSON or XML")
     texts = []
     for encoding, data in _decodings(text):
@@ -119,7 +120,7 @@ def _decodings(text: str) -> list[tuple[str, bytes]]:
         for letters in (word, word[label.end() :]) if label else (word,):
             # Base64 of more than a few bytes has both cases, and the other encodings have one.
             has_one_case = letters.islower() or letters.isupper() or letters.isdigit()
-            if text[-1] == "=" or not has_one_case:
+            if not has_one_case or text[-1] == "=":
                 found.append(("base64", _from_base64(letters)))
             if has_one_case and len(letters) >= _MIN_LETTERS:
                 if _HEX.fullmatch(letters) and not letters.isdigit():
@@ -134,7 +135,7 @@ def _is_noise(data: bytes) -> bool:
     if data and data[0] in _FIRST_BYTES:
         return False
     may_have_code_table = len(data) >= _MIN_CODE_TABLE_BYTES and data[0] % 8 in _CODE_TABLE_BLOCKS
-    odd = len(data.translate(None, _COMMON + b"\0"))
+    odd = len(data.translate(None, _COMMON_OR_ZERO))
     return _PENALTY * odd >= len(data) and not may_have_code_table
 
 

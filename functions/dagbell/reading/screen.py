@@ -45,7 +45,10 @@ _SSN = rf"(?a){_START}(?<!\d-)(?!000|666|9)\d{{3}}-(?!00)\d\d-(?!0000)\d{{4}}{_E
 _PHONE = rf"(?a){_START}\+[1-9](?:[ .()-]{{0,2}}\d){{7,14}}{_END}"
 # Every kind has one of these, and most IDs have none. So only this is compiled in a cold start.
 _ANY_SIGN = re.compile(
-    rf"[@%+]|{_START}(?:\d{{15}}|\d{{3,4}}[ .-]\d\d|[A-Za-z]{{2}}\d\d)", re.ASCII
+    rf"[@%+]|{_START}(?:"
+    r"\d{3}(?:\d{12}|\d[ .-]\d{4}[ .-]?\d\d|-\d\d-)"
+    r"|[A-Za-z]{2}\d\d(?:\w{11}|[ -]\w{4}[ -]\w{4}))",
+    re.ASCII,
 )
 
 
