@@ -7,16 +7,20 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import islice
 from typing import Any, Literal
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
 
 from fakes.server import HANG_UP, Request, Response, serving
 
 Json = dict[str, Any]
 Permissions = frozenset[tuple[str, str]]
 
-_DAG_ROUTE = re.compile(r"/dags/(?P<dag>[^/]+)(?:/details|(?P<runs>/dagRuns(?:/(?P<run>[^/]+))?))?")
+_DAG_ROUTE = re.compile(
+    r"/dags/(?P<dag>[^/]+)"
+    r"(?:/details|(?P<tasks>/tasks)|(?P<runs>/dagRuns(?:/(?P<run>[^/]+)(?P<clear>/clear)?)?))?"
+)
 
 
 @dataclass
@@ -26,6 +30,26 @@ class Dag:
     runs: dict[str, Json] = field(default_factory=dict)
     executed: int = 0  # How many of the runs are no longer queued.
     fields: Json = field(default_factory=dict)
+    tasks: list[Json] = field(default_factory=list)
+    params: dict[str, str] = field(default_factory=dict)  # Each is required, and has a pattern.
+    dated_runs: dict[datetime, Json] = field(default_factory=dict)
+    cleared: list[str] = field(default_factory=list)
+
+    def add_run(self, run_id: str, conf: Json, date: datetime | None = None) -> Json:
+        run = {"dag_run_id": run_id, "state": "queued", "conf": conf, "end_date": None}
+        self.runs[run_id] = run | {"logical_date": date and date.isoformat()}
+        if date:
+            self.dated_runs[date] = self.runs[run_id]
+        return self.runs[run_id]
+
+    def refused_param(self, conf: Json) -> str | None:
+        if not all(re.search(self.id_pattern, each) for each in conf["record_ids"]):
+            return "record_ids"
+        fits = (
+            (name, name in conf and re.search(pattern, str(conf[name])))
+            for name, pattern in self.params.items()
+        )
+        return next((name for name, fit in fits if not fit), None)
 
 
 @dataclass
@@ -149,42 +173,61 @@ class FakeAirflow:
         dag_id, writing = unquote(route["dag"]), request.method == "POST"
         needs = [("can_edit" if writing else "can_read", f"DAG:{dag_id}")]
         if route["runs"]:
-            needs.append(("can_create" if writing else "can_read", f"DAG Run:{dag_id}"))
+            change = "can_edit" if route["clear"] else "can_create"
+            needs.append((change if writing else "can_read", f"DAG Run:{dag_id}"))
+        if route["tasks"]:
+            needs.append(("can_read", "Task Instances"))
         if not user.may(*needs):
             return self._forbidden()
         dag = self.dags.get(dag_id)
         if dag is None:
             return Response(404, {"detail": f"DAG with dag_id: '{dag_id}' not found"})
-        if writing:
-            return self._create_run(dag_id, dag, request.json())
         if route["run"]:
-            run = dag.runs.get(unquote(route["run"]))
-            return Response(200, run) if run else Response(404, {"detail": "Run not found"})
+            return self._about_run(request, dag, unquote(route["run"]))
         if route["runs"]:
-            oldest = [
-                {"dag_run_id": each} for each in islice(dag.runs, dag.executed, dag.executed + 1)
-            ]
-            return Response(
-                200, {"total_entries": len(dag.runs) - dag.executed, "dag_runs": oldest}
+            return (
+                self._create_run(dag, request.json()) if writing else self._list_runs(request, dag)
             )
+        if route["tasks"]:
+            return Response(200, {"tasks": dag.tasks})
         return Response(200, {"dag_id": dag_id, "is_paused": dag.paused, **dag.fields})
 
-    def _create_run(self, dag_id: str, dag: Dag, body: Json) -> Response:
-        if self._is_legacy == ("logical_date" in body) or "execution_date" in body:
+    def _about_run(self, request: Request, dag: Dag, run_id: str) -> Response:
+        run = dag.runs.get(run_id)
+        if run is None:
+            return Response(404, {"detail": "Run not found"})
+        if request.method == "POST":
+            if request.json().get("dry_run", True):
+                return Response(200, {"task_instances": []})
+            run |= {"state": "queued", "end_date": None}
+            dag.cleared.append(run_id)
+        return Response(200, run)
+
+    def _list_runs(self, request: Request, dag: Dag) -> Response:
+        query = dict(parse_qsl(request.target.partition("?")[2]))
+        if date := query.get("execution_date_gte" if self._is_legacy else "logical_date_gte"):
+            found = dag.dated_runs.get(datetime.fromisoformat(date))
+            return Response(200, {"dag_runs": [found] if found else []})
+        oldest = [{"dag_run_id": each} for each in islice(dag.runs, dag.executed, dag.executed + 1)]
+        return Response(200, {"total_entries": len(dag.runs) - dag.executed, "dag_runs": oldest})
+
+    def _create_run(self, dag: Dag, body: Json) -> Response:
+        is_undated = not body.get("logical_date")
+        if (is_undated and self._is_legacy == ("logical_date" in body)) or "execution_date" in body:
             return Response(400 if self._is_legacy else 422, {"detail": "logical_date"})
-        run_id = body["dag_run_id"]
-        refused = [
-            each for each in body["conf"]["record_ids"] if not re.search(dag.id_pattern, each)
-        ]
+        run_id, conf = body["dag_run_id"], body["conf"]
+        date = None if is_undated else datetime.fromisoformat(body["logical_date"])
+        if date in dag.dated_runs and self._is_legacy:
+            return Response(409, {"detail": f"DAGRun logical date: '{date}' already exists"})
         if run_id in dag.runs and self._is_legacy:
             return Response(409, {"detail": f"DAGRun ID: '{run_id}' already exists"})
-        if refused:
-            return Response(400, {"detail": f"Invalid input for param record_ids: {refused[0]!r}"})
-        if run_id in dag.runs:
+        if param := dag.refused_param(conf):
+            return Response(
+                400, {"detail": f"Invalid input for param {param}: {conf.get(param)!r}"}
+            )
+        if run_id in dag.runs or date in dag.dated_runs:
             return Response(409, {"detail": {"reason": "Unique constraint violation"}})
-        run = {"dag_id": dag_id, "dag_run_id": run_id, "state": "queued", "conf": body["conf"]}
-        dag.runs[run_id] = run
-        return Response(200, run)
+        return Response(200, dag.add_run(run_id, conf, date))
 
     def _forbidden(self) -> Response:
         if self._is_legacy:

@@ -97,7 +97,8 @@ class FaultyPool:
 
     def urlopen(self, method: str, url: str, **options: Any) -> urllib3.HTTPResponse:  # noqa: ANN401
         body, timeout = options["body"] or b"", options["timeout"].total
-        request = Request(method, urlsplit(url).path, options["headers"], body, client_port=0)
+        target = urlsplit(url)._replace(scheme="", netloc="").geturl()
+        request = Request(method, target, options["headers"], body, client_port=0)
         answer, faults, seconds = partial(self._answer, request), self._faults, self.seconds_a_call
         if faults.strikes("requests that timed out and landed later", _RATES["late"]):
             seconds = faults.chance.uniform(timeout, _LATEST_LANDING_SECONDS)

@@ -41,14 +41,14 @@ class World:
         self,
         *,
         seed: int = 1,
-        pack: bool = False,
+        has_ledger: bool = False,
         batch_sizes: Sequence[int] = (10,),
         new_ledger: NewLedger = MemoryLedger,
         **settings: Any,  # noqa: ANN401 (those of TriggerSettings)
     ) -> None:
         self.chance = random.Random(seed)
         self.scheduler = Scheduler()
-        self.settings = _settings(ledger_table="ledger" if pack else None, **settings)
+        self.settings = _settings(ledger_table="ledger" if has_ledger else None, **settings)
         self.faults = Faults(self.chance, self.scheduler)
         self.queue = MemoryQueue(
             self.scheduler.clock, self.chance, max_receive_count(self.settings.retry_hours)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import product
 
 import rig
+from soak.dated import simulate_dated
 from soak.real import soak_for_real
 from soak.simulated import simulate
 from soak.tally import Tally
@@ -45,6 +46,8 @@ def _passes(options: argparse.Namespace) -> Iterator[tuple[str, Tally]]:
         for fifo, pack in product((False, True), (True, False)):
             name = ("packed" if pack else "unpacked") + (", FIFO" if fifo else "")
             yield name, simulate(options.events, options.seed, pack=pack, fifo=fifo)
+        for policy in ("reject", "rerun"):
+            yield f"dated, {policy}", simulate_dated(options.events // 20 + 2, options.seed, policy)
     if options.only != "simulated":
         print("\nThe deployed bundle, with a real Airflow and an emulated AWS.", flush=True)
         yield from soak_for_real(options.seed)

@@ -25,7 +25,7 @@ def simulate(
 ) -> Tally:
     world = World(
         seed=seed,
-        pack=pack,
+        has_ledger=pack,
         fifo=fifo,
         batch_sizes=(3, 10, 30, 100, 300, 1000) if pack and not fifo else (1, 5, 10, 10),
         new_ledger=new_ledger,

@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from dagbell.config import DEFAULT_PATH, load_config
+from dagbell.config import DEFAULT_PATH, WorkflowConfig, load_config
 from dagbell.core.errors import ConfigError
 from dagbell.core.reasons import RejectError
 from dagbell.reading.ids import record_id
-from dagbell.reading.rules import ReadingRules
 from dagbell.sqs.publisher import Publisher, RecordIds, record_id_texts
 
 __all__ = ["FakePublisher", "PublishedEvent"]
@@ -31,7 +30,7 @@ class FakePublisher(Publisher):
 
     def __init__(self, workflow: str | None = None, *, config: str | Path = DEFAULT_PATH) -> None:
         self.events: list[PublishedEvent] = []
-        self._rules = None if workflow is None else _rules_of(workflow, Path(config))
+        self._workflow = None if workflow is None else _workflow_in(workflow, Path(config))
 
     @property
     def record_ids(self) -> list[str]:
@@ -49,11 +48,12 @@ class FakePublisher(Publisher):
         return len(self.events) - before
 
     def _check(self, texts: list[str]) -> None:
-        if self._rules is None:
+        if self._workflow is None:
             return
+        shaping = self._workflow.shaping
         for position, text in enumerate(texts, start=1):
             try:
-                record_id(text, self._rules.id_pattern, self._rules.screen)
+                shaping.shape_of(record_id(text, self._workflow.id_pattern, self._workflow.screen))
             except RejectError as error:
                 raise ConfigError(
                     f"Record ID {position} of this event would be rejected as {error.reason}: "
@@ -71,8 +71,8 @@ def _event_id(given: str | None) -> str:
     return text
 
 
-def _rules_of(workflow: str, path: Path) -> ReadingRules:
+def _workflow_in(workflow: str, path: Path) -> WorkflowConfig:
     workflows = load_config(path).workflows
     if workflow not in workflows:
         raise ConfigError(f"{path} has no workflow {workflow}. It has {', '.join(workflows)}.")
-    return workflows[workflow].reading_rules
+    return workflows[workflow]

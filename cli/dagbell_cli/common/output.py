@@ -47,16 +47,20 @@ def show_json(value: object) -> None:
     typer.echo(json.dumps(value, indent=2))
 
 
-def show_list(key: str, values: Iterable[str], *, as_json: bool) -> None:
-    """Print one value per line. The output is streamed, because there can be millions."""
-    if not as_json:
-        sys.stdout.writelines(f"{harmless(value)}\n" for value in values)
-        return
-    sys.stdout.write(f"{{{json.dumps(key)}: [")
-    sys.stdout.writelines(
-        f"{',' if n else ''}\n  {json.dumps(value)}" for n, value in enumerate(values)
-    )
-    sys.stdout.write("\n]}\n")
+def show_lines(rows: Iterable[Sequence[str]]) -> None:
+    """Print each row on a line, with tabs between its cells. There can be millions."""
+    sys.stdout.writelines("\t".join(map(harmless, row)) + "\n" for row in rows)
+
+
+def show_json_lists(**lists: Callable[[], Iterable[object]]) -> None:
+    """Print an object of lists, without holding any of them in memory."""
+    for number, (key, values) in enumerate(lists.items()):
+        sys.stdout.write(f"{', ' if number else '{'}{json.dumps(key)}: [")
+        sys.stdout.writelines(
+            f"{',' if n else ''}\n  {json.dumps(value)}" for n, value in enumerate(values())
+        )
+        sys.stdout.write("\n]")
+    sys.stdout.write("}\n")
 
 
 def with_progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:

@@ -10,7 +10,7 @@ from botocore.config import Config
 
 from dagbell.config import WorkflowConfig
 from dagbell.contract.names import WorkflowNames
-from dagbell.contract.questions import DOCTOR_EVENT, Check
+from dagbell.contract.questions import DOCTOR_EVENT, Check, DagParam
 from dagbell.contract.settings import SETTINGS_VARIABLE
 from dagbell.core.errors import ConfigError
 from dagbell_cli.common.deployment import NO_FUNCTION, Deployment
@@ -18,6 +18,7 @@ from dagbell_cli.common.failures import FAILURE
 from dagbell_cli.common.options import AsJson, ConfigPath, Name, OptionalWorkflow
 from dagbell_cli.common.output import say, show_json
 from dagbell_cli.inspection.existing_queue import ExistingQueue, queue_checks
+from dagbell_cli.inspection.params import param_checks
 
 if TYPE_CHECKING:
     from mypy_boto3_lambda import LambdaClient
@@ -71,8 +72,18 @@ def _examine(client: "LambdaClient", names: WorkflowNames) -> list[Check]:
             Check("function", "failed", "It crashed or timed out.", f"Read {names.log_group}.")
         ]
     else:
-        checks = [Check(**each) for each in json.load(response["Payload"])["checks"]]
+        checks = checks_in(json.load(response["Payload"]))
     return [*checks, _mapping(client, names)]
+
+
+def checks_in(answer: Mapping[str, Any]) -> list[Check]:
+    checks = [Check(**each) for each in answer["checks"]]
+    if "params" in answer:
+        checks += param_checks([DagParam(**each) for each in answer["params"]], answer["conf"])
+    elif "conf" in answer:
+        fix = "Run the command again, or compare them in Airflow."
+        checks.append(Check("params", "warning", "The DAG's params could not be read.", fix))
+    return checks
 
 
 def _mapping(client: "LambdaClient", names: WorkflowNames) -> Check:

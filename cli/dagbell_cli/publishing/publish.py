@@ -16,10 +16,11 @@ from dagbell.reading.rules import ReadingRules
 from dagbell.reading.screen import screen_warning
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.options import AsJson, ConfigPath, DryRun, Name, WorkflowKey
-from dagbell_cli.common.output import counted, say, show_json, show_list, warn, with_progress
+from dagbell_cli.common.output import counted, say, show_json, warn, with_progress
 from dagbell_cli.publishing.backfill import Backfill, spooled
 from dagbell_cli.publishing.id_files.lines import Layout
 from dagbell_cli.publishing.id_files.reader import explanation, read_ids
+from dagbell_cli.publishing.preview import fitting, show_preview
 
 Events = Iterable[tuple[list[str], str]]
 
@@ -71,18 +72,18 @@ def publish(
     deployment.require_known(workflow)
     # Without a configuration file, use the default settings.
     settings = deployment.config.workflows[workflow] if deployment.config else WorkflowConfig()
-    rules = settings.reading_rules
+    rules, shaping = settings.reading_rules, settings.shaping
 
     if file:
         layout = Layout(column, no_header, whole_lines)
         checked = read_ids(file, layout, rules.id_pattern, rules.screen)
     else:
         checked = _checked_arguments(record_ids or [], rules)
-    with spooled(with_progress(_warning_once(checked, rules), "Checking")) as ids:
+    with spooled(with_progress(_warning_once(fitting(checked, shaping), rules), "Checking")) as ids:
         if not ids.count:
             raise ConfigError(f"{file} holds no IDs.")
         if dry_run:
-            show_list("record_ids", ids.record_ids(), as_json=as_json)
+            show_preview(ids, shaping, as_json=as_json)
             return
         if file:
             event_id = event_id or ids.default_name

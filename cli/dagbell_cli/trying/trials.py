@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dagbell.config import Config
-from dagbell.core.reasons import Ignore, Reject
+from dagbell.core.reasons import Ignore, Reject, RejectError
 from dagbell.core.runs import Event, runs_for
 from dagbell.reading.applying import rules_for
 from dagbell.reading.bodies import Reading, read_body
@@ -46,6 +46,15 @@ def try_samples(samples: Iterable[Sample], config: Config, workflow: str) -> Ite
     first_seen: dict[Event, int] = {}
     hinted: dict[str, int] = {}
     for number, (trial, payload, event) in enumerate(_read_all(samples, rules), start=1):
+        try:
+            runs = (
+                []
+                if trial.reason
+                else _runs(event, config, workflow, is_named=trial.event_id is not None)
+            )
+        except RejectError as error:
+            trial.outcome, trial.reason = "rejected", error.reason
+            trial.detail, trial.advice = error.detail, error.reason.advice
         if trial.reason:
             hinted[trial.reason] = hinted.get(trial.reason, 0) + 1
             if hinted[trial.reason] <= _MAX_HINTED:
@@ -53,7 +62,7 @@ def try_samples(samples: Iterable[Sample], config: Config, workflow: str) -> Ite
         elif first_seen.setdefault(event, number) != number:
             trial.outcome, trial.repeats = "repeat", first_seen[event]
         else:
-            trial.runs = _runs(event, config, workflow, is_named=trial.event_id is not None)
+            trial.runs = runs
         yield trial
 
 
@@ -112,15 +121,20 @@ def _runs(event: Event, config: Config, workflow: str, *, is_named: bool) -> lis
     settings = config.workflows[workflow]
     if settings.mode == "sensor":
         return []
+    shaping = settings.shaping
     runs = runs_for(
-        event, name=config.name, workflow=workflow, max_ids_per_run=settings.max_ids_per_run
+        event,
+        name=config.name,
+        workflow=workflow,
+        max_ids_per_run=settings.max_ids_per_run,
+        shape_of=shaping.shape_of,
     )
     return [
         {
             "dag_id": settings.dag_id,
             # A packed run is named after its pack, which depends on what else has arrived.
             "run_id": run.id if is_named and not settings.pack else None,
-            "conf": {"record_ids": list(run.record_ids)},
+            **shaping.preview(run.shape, run.record_ids),
         }
         for run in runs
     ]

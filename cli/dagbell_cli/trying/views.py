@@ -76,7 +76,11 @@ def _rows(trial: Trial, workflow: WorkflowConfig) -> Iterator[Row]:
         if run["run_id"]:
             yield "Run ID", [run["run_id"]]
         ids = _listed([json.dumps(each, ensure_ascii=False) for each in run["conf"]["record_ids"]])
-        yield "conf", [f'{{"record_ids": [{ids}]}}']
+        rest = {key: value for key, value in run["conf"].items() if key != "record_ids"}
+        more = f", {json.dumps(rest, ensure_ascii=False)[1:-1]}" if rest else ""
+        yield "conf", [f'{{"record_ids": [{ids}]{more}}}']
+        if "logical_date" in run:
+            yield "Date", [run["logical_date"]]
 
 
 def _refusal_rows(trial: Trial) -> Iterator[Row]:

@@ -3,21 +3,25 @@
 A run counts as existing only when Airflow confirms it. Every other answer raises.
 """
 
+import re
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from http import HTTPStatus
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from dagbell.airflow.auth import REFUSALS, Session, SignIn
+from dagbell.airflow.dates import DateRange, ranges_of
 from dagbell.airflow.transport import Reply, Transport
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.reasons import Reject, RejectError
 from dagbell.core.runs import Run
 
-_PARAMS_REFUSAL = "Invalid input for param record_ids:"
+# The name comes from the DAG. The rest of Airflow's sentence quotes the value, so it is not used.
+_PARAM_REFUSAL = re.compile(r"Invalid input for param ([^:]{1,100}):")
 # Read permission is optional, so a user who lacks it must not log in again for every refused read.
 _SECONDS_BETWEEN_LOGINS_TO_READ = 900
 # Both versions refuse this run. Its ID has a reserved prefix, its two dates disagree, and Airflow 3
@@ -47,7 +51,10 @@ class Airflow:
         sign_in: SignIn,
         dag_id: str,
         clock: Callable[[], float] = time.time,
+        constants: Mapping[str, object] | None = None,
     ) -> None:
+        """`constants` go into the conf of every run."""
+        self._constants = constants or {}
         self._transport = transport
         self._sign_in = sign_in
         self.dag_id = dag_id
@@ -66,24 +73,26 @@ class Airflow:
 
     def run_url(self, run_id: str) -> str:
         """The run's page in Airflow's UI."""
-        return self._run_page + run_id
+        return self._run_page + quote(run_id, safe="")
 
     def create_run(self, run: Run) -> bool:
         """True if this call created the run, and False if it already existed."""
-        reply = self._call("POST", f"{self._dag_path}/dagRuns", partial(_run_body, run))
+        reply = self._call(
+            "POST", f"{self._dag_path}/dagRuns", partial(_run_body, run, self._constants)
+        )
         if _is_run(reply, run.id):
             return True
         if reply.status == HTTPStatus.CONFLICT:
-            exists = self.has_run(run.id)
-            if exists or (exists is None and _conflict_is_over_run_id(reply, run.id)):
-                return False
-            raise reply.deferral(Defer.CONFLICT)
-        if reply.status == HTTPStatus.BAD_REQUEST and _is_params_refusal(reply):
+            self._require_repeat(run, reply)
+            return False
+        if reply.status == HTTPStatus.BAD_REQUEST and (param := _refused_param(reply)):
             # Airflow 3 validates params before it checks for a duplicate, so the run may already
             # exist from before the DAG's schema changed.
             if self.has_run(run.id):
                 return False
-            raise RejectError(Reject.PARAMS_REFUSED)
+            if param == "record_ids" or param in dict(run.shape.conf):
+                raise RejectError(Reject.PARAMS_REFUSED, f"param {param}")
+            raise DeferError(Defer.PARAMS_UNMET, f"param {param}")
         if reply.status in _REFUSED_REQUEST:
             raise reply.deferral(Defer.REQUEST_REFUSED)
         if _is_blocked(reply):
@@ -136,6 +145,41 @@ class Airflow:
         reply = self._call("GET", f"{self._dag_path}/details")
         return reply.fields if reply.status == HTTPStatus.OK else {}
 
+    def date_ranges(self) -> list[DateRange]:
+        """A dated run has tasks only if its date is inside one of these."""
+        reply = self._call("GET", f"{self._dag_path}/details")
+        if reply.status == HTTPStatus.FORBIDDEN:
+            raise DeferError(Defer.CANNOT_VERIFY)
+        if reply.status != HTTPStatus.OK or "is_paused" not in reply.fields:
+            raise self._failure(reply)
+        return ranges_of(reply.fields, self._tasks())
+
+    def run_at(self, date: datetime) -> Mapping[str, Any] | None:
+        """The run that has this logical date, if one has."""
+        field = (
+            "execution_date" if (self._session or self.sign_in()).is_airflow_2 else "logical_date"
+        )
+        query = urlencode({f"{field}_{side}": date.isoformat() for side in ("gte", "lte")})
+        reply = self._call("GET", f"{self._dag_path}/dagRuns?{query}")
+        if reply.status != HTTPStatus.OK or "dag_runs" not in reply.fields:
+            raise self._failure(reply)
+        dated = (run for run in reply.fields["dag_runs"] if run.get("logical_date"))
+        return next((r for r in dated if datetime.fromisoformat(r["logical_date"]) == date), None)
+
+    def clear_run(self, run_id: str) -> None:
+        """Have the run execute again. This is never resent, as a second one would restart it."""
+        path = f"{self._run_path(run_id)}/clear"
+        reply = self._call("POST", path, lambda _: {"dry_run": False}, may_repeat=False)
+        if reply.status == HTTPStatus.FORBIDDEN and reply.is_airflows_error:
+            raise reply.deferral(Defer.CANNOT_RERUN)
+        if not _is_run(reply, run_id):
+            raise self._failure(reply)
+
+    def may_clear_runs(self) -> bool:
+        """Test the permission with a dry run on a run that does not exist."""
+        reply = self._call("POST", f"{self._run_path('none')}/clear", lambda _: {"dry_run": True})
+        return reply.status != HTTPStatus.FORBIDDEN
+
     def may_list_dags(self) -> bool:
         return self._call("GET", "/dags?limit=1").status == HTTPStatus.OK
 
@@ -149,8 +193,32 @@ class Airflow:
             return reply.status != HTTPStatus.FORBIDDEN
         raise reply.unexpected()
 
+    def _run_path(self, run_id: str) -> str:
+        return f"{self._dag_path}/dagRuns/{quote(run_id, safe='')}"
+
     def _get_run(self, run_id: str) -> Reply:
-        return self._call("GET", f"{self._dag_path}/dagRuns/{quote(run_id, safe='')}")
+        return self._call("GET", self._run_path(run_id))
+
+    def _require_repeat(self, run: Run, conflict: Reply) -> None:
+        """Raise unless the 409 was over the run's own ID. It can also be over its date."""
+        exists = self.has_run(run.id)
+        if exists:
+            return
+        if run.shape.logical_date and exists is None:
+            raise DeferError(Defer.CANNOT_VERIFY)
+        if run.shape.logical_date and conflict.is_airflows_error:
+            raise RejectError(Reject.DATE_TAKEN)
+        if exists is False or not _conflict_is_over_run_id(conflict, run.id):
+            raise conflict.deferral(Defer.CONFLICT)
+
+    def _tasks(self) -> list[Mapping[str, Any]]:
+        """The DAG's tasks, or none if the user may not read them."""
+        reply = self._call("GET", f"{self._dag_path}/tasks")
+        if reply.status == HTTPStatus.OK and "tasks" in reply.fields:
+            return list(reply.fields["tasks"])
+        if reply.status == HTTPStatus.FORBIDDEN:
+            return []
+        raise self._failure(reply)
 
     def _failure(self, reply: Reply) -> DeferError:
         if reply.status == HTTPStatus.NOT_FOUND and reply.is_airflows_error:
@@ -168,12 +236,16 @@ class Airflow:
         method: str,
         path: str,
         body: Callable[[Session], Mapping[str, object] | None] = lambda _: None,
+        *,
+        may_repeat: bool = True,
     ) -> Reply:
         """Call with the cached session. If it may have expired, sign in and call once more."""
 
         def send(session: Session) -> Reply:
             url = session.url + session.api + path
-            return self._transport.request(method, url, headers=session.headers, body=body(session))
+            return self._transport.request(
+                method, url, headers=session.headers, body=body(session), may_repeat=may_repeat
+            )
 
         if self._session is not None:
             reply = send(self._session)
@@ -201,10 +273,13 @@ class Airflow:
         return not session.is_airflow_2 and self._clock() >= self._cannot_read_until
 
 
-def _run_body(run: Run, session: Session) -> Mapping[str, object]:
-    body: dict[str, object] = {"dag_run_id": run.id, "conf": {"record_ids": run.record_ids}}
-    # Send no logical date. It could clash with another run's, or precede start_date and give a run
-    # with no tasks. Airflow 3 needs an explicit null. Airflow 2 uses the current time.
+def _run_body(run: Run, constants: Mapping[str, object], session: Session) -> Mapping[str, object]:
+    conf = {"record_ids": run.record_ids, **constants, **dict(run.shape.conf)}
+    body: dict[str, object] = {"dag_run_id": run.id, "conf": conf}
+    if date := run.shape.logical_date:
+        return body | {"logical_date": date.isoformat()}
+    # A date that nobody asked for could clash with another run's, or precede start_date and give a
+    # run with no tasks. Airflow 3 needs an explicit null. Airflow 2 uses the current time.
     return body if session.is_airflow_2 else body | {"logical_date": None}
 
 
@@ -217,15 +292,15 @@ def _is_blocked(reply: Reply) -> bool:
     return reply.status == HTTPStatus.FORBIDDEN and not reply.is_airflows_error
 
 
-def _is_params_refusal(reply: Reply) -> bool:
-    detail = reply.fields.get("detail")
-    return isinstance(detail, str) and detail.startswith(_PARAMS_REFUSAL)
+def _refused_param(reply: Reply) -> str | None:
+    found = _PARAM_REFUSAL.match(str(reply.fields.get("detail")))
+    return found[1] if found else None
 
 
 def _conflict_is_over_run_id(reply: Reply, run_id: str) -> bool:
     """Whether a 409 means that the run's ID is taken, rather than its logical date.
 
-    On Airflow 3 our runs have no date, so only the ID can clash. Airflow 2 names a clashing ID.
+    On Airflow 3 only the ID of an undated run can clash. Airflow 2 names a clashing ID.
     """
     detail = reply.fields.get("detail")
     if isinstance(detail, dict):

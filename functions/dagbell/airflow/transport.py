@@ -100,7 +100,7 @@ class Transport:
         self._observe = observe
         self._pool = pool or urllib3.PoolManager(**pool_options(ca_file))
 
-    def request(
+    def request(  # noqa: PLR0913
         self,
         method: str,
         url: str,
@@ -108,6 +108,7 @@ class Transport:
         headers: Mapping[str, str] | None = None,
         body: Mapping[str, object] | None = None,
         form: Mapping[str, str] | None = None,
+        may_repeat: bool = True,
     ) -> Reply:
         headers = {"Accept": "application/json", "User-Agent": "dagbell", **(headers or {})}
         content = None
@@ -120,7 +121,8 @@ class Transport:
 
         seconds_before = self._deadline.seconds_left
         try:
-            reply = self._exchange_with_one_retry(method, url, headers, content)
+            exchange = self._exchange_with_one_retry if may_repeat else self._exchange
+            reply = exchange(method, url, headers, content)
         except HTTPError as error:
             self._observe(seconds_before - self._deadline.seconds_left, None)
             raise DeferError(_reason_for(error, seconds_before), type(error).__name__) from None
@@ -133,7 +135,7 @@ class Transport:
         try:
             return self._exchange(method, url, headers, content)
         except ProtocolError:
-            # A kept connection can die while Lambda is frozen. All our calls are safe to repeat.
+            # A kept connection can die while Lambda is frozen.
             return self._exchange(method, url, headers, content)
 
     def _exchange(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from dagbell.config.regions import REGIONS_WITHOUT_OPERATORS, no_operators_in, region_of
 from dagbell.config.schema import KEYS_OF_OUR_QUEUE, KEYS_OF_THE_FUNCTION, MAX_TAGS, Config
+from dagbell.config.shaping_checks import shaping_mistakes
 from dagbell.config.values import is_deferred, is_loopback
 from dagbell.contract.names import MAX_NAME_LENGTH, gateway_name
 
@@ -134,6 +135,7 @@ def _trigger_mistakes(config: Config, key: str) -> Iterator[str]:
         yield f'workflows.{key}.readers: is for sensors. Set mode = "sensor", or remove it.'
     yield from _airflow_mistakes(config, key)
     yield from _timeout_mistakes(config, key)
+    yield from (f"workflows.{key}.{mistake}" for mistake in shaping_mistakes(workflow))
 
 
 def _airflow_mistakes(config: Config, key: str) -> Iterator[str]:

@@ -26,6 +26,7 @@ _FIXES = {
     "string_too_long": "must be at most {max_length} characters",
     "too_short": "must not be empty",
     "too_long": "must have at most {max_length} entries",
+    "invalid-json-value": "must not be a date or a time. Put it in quotes",
     "value_error": "{error}",
 }
 

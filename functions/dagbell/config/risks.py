@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from dagbell.config.regions import region_of
 from dagbell.config.schema import TIMEOUTS_PER_VISIBILITY, Config, WorkflowConfig
+from dagbell.config.shaping_checks import shaping_risks
 from dagbell.contract.names import gateway_name
 from dagbell.reading.rule_checks import rule_warnings
 
@@ -60,6 +61,7 @@ def _workflow_risks(workflow: WorkflowConfig) -> Iterator[str]:
         )
     if workflow.mode == "sensor":
         return
+    yield from shaping_risks(workflow)
     if workflow.retry_hours * 60 <= workflow.alarm_after_minutes:
         yield (
             "alarm_after_minutes: messages become dead letters before this alarm can ring. "

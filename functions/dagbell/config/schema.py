@@ -10,6 +10,7 @@ from dagbell.contract.settings import OutboxLocation, RelaySettings, Route
 from dagbell.contract.tables import DEFAULT_OUTBOX_TABLE
 from dagbell.core.errors import ConfigError
 from dagbell.reading.rules import ReadingRules
+from dagbell.reading.shaping import Shaping
 
 # AWS advises this ratio, so that Lambda has time to retry a throttled invocation.
 TIMEOUTS_PER_VISIBILITY = 6
@@ -17,6 +18,10 @@ MAX_TAGS = 45  # AWS allows a resource 50, and dagbell adds some of its own.
 
 KEYS_OF_THE_FUNCTION = frozenset(
     {
+        "id_format",
+        "conf",
+        "logical_date",
+        "if_date_taken",
         "pack",
         "pack_window_seconds",
         "max_ids_per_run",
@@ -116,6 +121,10 @@ class WorkflowConfig(Table):
     tags: dict[values.TagKey, values.TagValue] = {}
     id_pattern: values.RegularExpression | None = None
     screen: values.Screen | None = None
+    id_format: str | None = Field(default=None, min_length=1, max_length=600)
+    conf: dict[str, JsonValue] = {}
+    logical_date: str | None = Field(default=None, min_length=1, max_length=100)
+    if_date_taken: Literal["reject", "skip", "rerun"] = "reject"
     pack: bool = False
     pack_window_seconds: int = Field(default=1, ge=1, le=300)
     max_queued_runs: int = Field(default=500, ge=1)
@@ -137,6 +146,19 @@ class WorkflowConfig(Table):
             match=self.match,
             screen=self.screen,
         )
+
+    @property
+    def shaping(self) -> Shaping:
+        return Shaping(
+            id_format=self.id_format,
+            conf=self.conf,
+            logical_date=self.logical_date,
+            if_date_taken=self.if_date_taken,
+        )
+
+    @property
+    def needs_ledger(self) -> bool:
+        return self.pack or self.if_date_taken == "rerun"
 
     @property
     def window_seconds(self) -> int:

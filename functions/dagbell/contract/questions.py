@@ -1,7 +1,7 @@
 """What the CLI asks a workflow's function by invoking it, and what the function answers."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 DOCTOR_EVENT = {"dagbell": "doctor"}
 
@@ -14,3 +14,12 @@ class Check:
     result: Literal["ok", "warning", "failed"]
     finding: str
     fix: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class DagParam:
+    """One of a DAG's params. Its default's value stays in the function, as it could be private."""
+
+    name: str
+    schema: dict[str, Any]
+    has_default: bool

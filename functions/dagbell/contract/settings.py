@@ -8,13 +8,14 @@ CloudFormation resolves, and only the file has room for more than Lambda's 4 KB 
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, field, is_dataclass
 from pathlib import Path
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 from dagbell.core.merging import laid_over
 from dagbell.reading.rules import ReadingRules
+from dagbell.reading.shaping import Shaping
 
 T = TypeVar("T")
 
@@ -46,6 +47,12 @@ class TriggerSettings:
     max_concurrency: int
     retry_hours: float
     rules: ReadingRules
+    shaping: Shaping = field(default_factory=Shaping)
+
+    @property
+    def packs(self) -> bool:
+        """A dated workflow can have a ledger too, for its reruns, but it never packs."""
+        return bool(self.ledger_table) and not self.shaping.logical_date
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -86,9 +86,24 @@ class Defer(Reason):
     REQUEST_REFUSED = (
         "request_refused",
         (
-            "Airflow refused the run. Check that {dag_id} imports, allows manual runs and "
-            "requires no param but record_ids."
+            "Airflow refused the run. Check that {dag_id} imports and allows manual runs, and that "
+            "no proxy limits the size of requests."
         ),
+    )
+    PARAMS_UNMET = (
+        "params_unmet",
+        (
+            "{dag_id} needs a param that conf does not set, or refuses a constant in conf. "
+            "`dagbell doctor` prints the fix."
+        ),
+    )
+    DATE_BUSY = (
+        "date_busy",
+        "The run of that date has not ended. It is rerun once it has.",
+    )
+    CANNOT_RERUN = (
+        "cannot_rerun",
+        "Rerunning a date needs can_edit on DAG:{dag_id} and on DAG Run:{dag_id}.",
     )
     REQUEST_BLOCKED = (
         "request_blocked",
@@ -115,7 +130,7 @@ class Defer(Reason):
     )
     CANNOT_VERIFY = (
         "cannot_verify",
-        "Checking what a pack's run holds needs can_read on DAG:{dag_id} and on DAG Run:{dag_id}.",
+        "Packs and logical dates need can_read on DAG:{dag_id} and on DAG Run:{dag_id}.",
     )
     OUT_OF_TIME = (
         "out_of_time",

@@ -28,6 +28,7 @@ class Ignore(Reason):
 
     S3_TEST = ("s3_test_event", "S3 sends this when a notification is set up.")
     NO_MATCH = ("no_match", "The payload does not meet the workflow's match.")
+    DATE_TAKEN = ("date_taken", "Another run has that logical date, and if_date_taken is skip.")
     EMPTY = ("empty_batch", "The message is a batch of no events.")
     S3_FOLDER = ("s3_folder", "The object is an empty placeholder for a folder.")
 
@@ -81,7 +82,23 @@ class Reject(Reason):
     )
     PARAMS_REFUSED = (
         "params_refused",
-        "The DAG's params schema refuses these record_ids. Fix the IDs or the schema.",
+        "The DAG's params schema refuses a value from these record IDs. Fix the IDs or the schema.",
+    )
+    WRONG_ID_FORMAT = (
+        "wrong_id_format",
+        "A record ID lacks a piece that the run needs. Fix the ID, id_format or the templates.",
+    )
+    INVALID_DATE = (
+        "invalid_date",
+        "logical_date does not give an ISO date or time for a record ID. Fix it, or id_format.",
+    )
+    DATE_OUT_OF_RANGE = (
+        "date_out_of_range",
+        "The run would have no tasks on that date. Change the DAG's start_date or end_date.",
+    )
+    DATE_TAKEN = (
+        "date_taken",
+        'Another run has that logical date. To execute it again, set if_date_taken = "rerun".',
     )
     EXPIRED = (
         "expired",

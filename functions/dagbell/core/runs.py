@@ -6,7 +6,9 @@ Changing how it is derived would run every message in flight a second time.
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from dagbell.core.batching import batches
 
@@ -27,9 +29,21 @@ class Event:
 
 
 @dataclass(frozen=True, slots=True)
+class Shape:
+    """What a run takes from its record IDs, beside the IDs themselves."""
+
+    conf: tuple[tuple[str, str], ...] = ()
+    logical_date: datetime | None = None
+
+
+PLAIN = Shape()
+
+
+@dataclass(frozen=True, slots=True)
 class Run:
     id: str
     record_ids: tuple[str, ...]
+    shape: Shape = PLAIN
 
 
 def digest(*parts: object) -> str:
@@ -42,14 +56,34 @@ def json_size(record_id: str) -> int:
     return len(json.dumps(record_id)) + len(", ")
 
 
-def runs_for(
-    event: Event, *, name: str, workflow: str, max_ids_per_run: int, max_bytes: int = MAX_CONF_BYTES
+def runs_for(  # noqa: PLR0913
+    event: Event,
+    *,
+    name: str,
+    workflow: str,
+    max_ids_per_run: int,
+    max_bytes: int = MAX_CONF_BYTES,
+    shape_of: Callable[[str], Shape] | None = None,
 ) -> list[Run]:
-    identity = digest(name, workflow, event.id, event.record_ids, *event.scope)
-    chunks = batches(
-        event.record_ids, max_count=max_ids_per_run, max_size=max_bytes, size=json_size
+    """Only IDs of the same shape share a run.
+
+    The shape itself is no part of a run's ID, so a changed conf does not run a message twice.
+    """
+    alike: dict[Shape, list[str]] = {}
+    if shape_of is None:
+        alike[PLAIN] = list(event.record_ids)
+    else:
+        for record_id in event.record_ids:
+            alike.setdefault(shape_of(record_id), []).append(record_id)
+    chunks = (
+        (shape, chunk)
+        for shape, record_ids in alike.items()
+        for chunk in batches(
+            record_ids, max_count=max_ids_per_run, max_size=max_bytes, size=json_size
+        )
     )
+    identity = digest(name, workflow, event.id, event.record_ids, *event.scope)
     return [
-        Run(RUN_ID_PREFIX + digest(identity, index, chunk), tuple(chunk))
-        for index, chunk in enumerate(chunks)
+        Run(RUN_ID_PREFIX + digest(identity, index, chunk), tuple(chunk), shape)
+        for index, (shape, chunk) in enumerate(chunks)
     ]

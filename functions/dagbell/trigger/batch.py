@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from dagbell.contract.settings import TriggerSettings
 from dagbell.core.deferrals import Defer
-from dagbell.core.reasons import Ignore, Reject
+from dagbell.core.reasons import Ignore, Reject, RejectError
 from dagbell.reading.bodies import read_body
 from dagbell.sqs.backoff import delay_seconds, prompt_delay_seconds
 from dagbell.sqs.dead_letters import dead_letter
@@ -54,10 +54,12 @@ def judge_batch(
             events += 1
             ids += len(event.record_ids)
             dropped_fields[message.id] += reading.dropped_fields
-            if reading.skip is None:
-                arrivals += arrivals_of(message, event, settings)
-            else:
-                skipped = _skipped(reading.skip, reading.detail)
+            skipped = _skipped(reading.skip, reading.detail) if reading.skip else None
+            try:
+                arrivals += [] if skipped else arrivals_of(message, event, settings)
+            except RejectError as error:
+                skipped = Rejected(error.reason, error.detail)
+            if skipped:
                 results[message.id].append(Result(event.id, event.record_ids, skipped))
     for arrival, outcome in deliver(arrivals):
         result = Result(arrival.event_id, arrival.chunk.record_ids, outcome)

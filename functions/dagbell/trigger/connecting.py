@@ -34,4 +34,4 @@ def connect_to_airflow(
             partial(SESSION_OPENERS[settings.auth], transport, settings.url),
             clock,
         )
-    return Airflow(transport, sign_in, settings.dag_id, clock)
+    return Airflow(transport, sign_in, settings.dag_id, clock, settings.shaping.constants)

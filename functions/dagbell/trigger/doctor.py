@@ -4,14 +4,18 @@ None of them starts a run.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import asdict, replace
 from datetime import datetime
 from typing import Any
 
 from dagbell.airflow.auth import LEAST_VERSION, LOGIN_REFUSALS, REFUSALS, Session
 from dagbell.airflow.client import Airflow
-from dagbell.contract.questions import Check
+from dagbell.contract.questions import Check, DagParam
+from dagbell.contract.settings import TriggerSettings
 from dagbell.core.deferrals import Defer, DeferError
+from dagbell.reading.shaping import Shaping
+from dagbell.trigger.doctor_dated import examine_dated
 
 _SIGN_IN_STEPS = {
     "credentials": {Defer.SECRET_UNREADABLE, Defer.SECRET_MALFORMED, Defer.MWAA_REFUSED},
@@ -20,7 +24,28 @@ _SIGN_IN_STEPS = {
 }
 
 
-def examine(airflow: Airflow, now: float) -> Iterator[Check]:
+def report(airflow: Airflow, settings: TriggerSettings, now: float) -> dict[str, Any]:
+    """The checks, and the DAG's params for the CLI to compare with the conf."""
+    checks = list(examine(airflow, now, settings.shaping))
+    if settings.packs or settings.shaping.logical_date:
+        checks = [needing_to_read(each, packs=settings.packs) for each in checks]
+    answer: dict[str, Any] = {"checks": list(map(asdict, checks))}
+    if any(check.name == "unpaused" for check in checks):  # The DAG can be read.
+        with suppress(DeferError):
+            if details := airflow.dag_details():
+                answer["params"] = list(map(asdict, _params_in(details)))
+        answer["conf"] = dict(settings.shaping.conf)
+    return answer
+
+
+def _params_in(details: Mapping[str, Any]) -> Iterator[DagParam]:
+    for name, param in (details.get("params") or {}).items():
+        is_described = isinstance(param, dict) and "schema" in param
+        default = param.get("value") if is_described else param
+        yield DagParam(name, (is_described and param["schema"]) or {}, default is not None)
+
+
+def examine(airflow: Airflow, now: float, shaping: Shaping | None = None) -> Iterator[Check]:
     """Run the checks in order, and stop at a failure that makes the later ones pointless."""
     dag_id = airflow.dag_id
     try:
@@ -33,19 +58,19 @@ def examine(airflow: Airflow, now: float) -> Iterator[Check]:
     yield Check("credentials", "ok", "They can be read.")
     yield Check("airflow", "ok", f"Airflow {session.version} answers at {session.url}.")
     try:
-        yield from _examine_access(airflow, session, dag_id, now)
+        yield from _examine_access(airflow, session, now, shaping or Shaping())
     except DeferError as error:
         name = "login" if error.reason in LOGIN_REFUSALS else "dag"
         yield _failure(name, error, dag_id)
 
 
-def for_packing(check: Check) -> Check:
-    """Make the warning about read permission a failure.
-
-    Packing reads a pack's run to check which record IDs it holds.
-    """
+def needing_to_read(check: Check, *, packs: bool) -> Check:
+    """Make the warning about read permission a failure."""
     is_unread = (check.name, check.result) == ("permissions", "warning")
-    finding = "The user may not read runs, and packing needs that to check what a pack's run holds."
+    need = "packing needs that to check what a pack's run holds"
+    if not packs:
+        need = "logical_date needs that to tell a repeat from a date that is taken"
+    finding = f"The user may not read runs, and {need}."
     return replace(check, result="failed", finding=finding) if is_unread else check
 
 
@@ -73,8 +98,10 @@ def _failure(name: str, error: DeferError, dag_id: str) -> Check:
     return Check(name, "failed", finding, error.reason.advice_about(dag_id))
 
 
-def _examine_access(airflow: Airflow, session: Session, dag_id: str, now: float) -> Iterator[Check]:
-    may_start = airflow.may_create_runs()
+def _examine_access(
+    airflow: Airflow, session: Session, now: float, shaping: Shaping
+) -> Iterator[Check]:
+    dag_id, may_start = airflow.dag_id, airflow.may_create_runs()
     if not may_start and session.is_airflow_2 and not airflow.may_list_dags():
         yield Check(
             "login",
@@ -94,7 +121,10 @@ def _examine_access(airflow: Airflow, session: Session, dag_id: str, now: float)
     if dag is not None:
         yield _presence(dag, dag_id)
         yield _pause(dag, dag_id)
-        yield _dates(airflow.dag_details(), session, now)
+        if shaping.logical_date:
+            yield from examine_dated(airflow, shaping)
+        else:
+            yield _dates(airflow.dag_details(), session, now)
 
 
 def _permissions(dag_id: str, *, may_start: bool, may_read: bool) -> Check:

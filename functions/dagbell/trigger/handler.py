@@ -4,7 +4,6 @@ import random
 import time
 import uuid
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
@@ -22,11 +21,12 @@ from dagbell.trigger.backlog import Backlog, Timing
 from dagbell.trigger.batch import dead_letter_rejected, judge_batch, plan_delays
 from dagbell.trigger.connecting import QUICK_AWS, connect_to_airflow
 from dagbell.trigger.delivery.arrivals import Deliver
+from dagbell.trigger.delivery.dated import DatedRuns
 from dagbell.trigger.delivery.direct import deliver_directly
 from dagbell.trigger.delivery.ledger import DynamoLedger
 from dagbell.trigger.delivery.packed import Packer
 from dagbell.trigger.delivery.resuming import deliver_the_rest
-from dagbell.trigger.doctor import examine, for_packing
+from dagbell.trigger.doctor import report
 from dagbell.trigger.notes import Notes
 from dagbell.trigger.outcomes import Verdict
 from dagbell.trigger.pause import PauseWatch
@@ -77,6 +77,9 @@ class Trigger:
         self._ledger = None
         if table := settings.ledger_table:
             self._ledger = DynamoLedger(dynamodb(), table, self._airflow_deadline, clock)
+        self._dated = DatedRuns(
+            self._airflow, self._ledger, clock, skips=settings.shaping.if_date_taken == "skip"
+        )
         sqs = cache(lambda: boto3.client("sqs", config=QUICK_AWS))
         self._queues = Queues(sqs, settings, self._sqs_deadline)
 
@@ -93,13 +96,11 @@ class Trigger:
     def _examine(self) -> dict[str, Any]:
         # Use a new connection, so that a cached session or refusal cannot affect the result.
         transport = Transport(self._airflow_deadline, ca_file=self._settings.ca_file)
-        checks = examine(connect_to_airflow(self._settings, transport, self._clock), self._clock())
-        if self._ledger:
-            checks = map(for_packing, checks)
-        return {"checks": [asdict(check) for check in checks]}
+        airflow = connect_to_airflow(self._settings, transport, self._clock)
+        return report(airflow, self._settings, self._clock())
 
     def _delivery(self, starter: RunStarter) -> Deliver:
-        if self._ledger is None:
+        if not (self._ledger and self._settings.packs):
             return partial(deliver_directly, starter=starter, fifo=self._settings.fifo)
         return Packer(
             self._ledger,
@@ -112,7 +113,9 @@ class Trigger:
     def _settle(self, messages: list[Message]) -> list[Message]:
         """Returns the messages that stay in the queue."""
         settings, now = self._settings, self._clock()
-        starter = RunStarter(self._airflow, self._backlog, self._airflow_deadline)
+        starter = RunStarter(
+            self._airflow, self._backlog, self._airflow_deadline, self._dated.create
+        )
         deliver = partial(
             deliver_the_rest, deliver=self._delivery(starter), notes=self._notes, fifo=settings.fifo
         )

@@ -1,6 +1,8 @@
 """Starts a batch's runs, and stops calling Airflow once it is down or its backlog is full."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from dagbell.airflow.client import Airflow
 from dagbell.core.deadline import Deadline
@@ -16,16 +18,28 @@ _MAY_BE_ISOLATED = {
     Defer.REQUEST_REFUSED,
     Defer.REQUEST_BLOCKED,
     Defer.CONFLICT,
+    Defer.CANNOT_RERUN,
     Defer.INTERNAL_ERROR,
 }
 # This many of them in a row count as an outage. Each message of an unpacked batch still gets a try.
 _ISOLATED_FAILURES_IN_A_ROW = 10
 
 
+def create_run(airflow: Airflow, run: Run) -> Outcome:
+    return Started(run) if airflow.create_run(run) else Duplicate(run)
+
+
 class RunStarter:
     """Lives for one batch. Once `outage` is set, it is the answer to everything."""
 
-    def __init__(self, airflow: Airflow, backlog: Backlog, deadline: Deadline) -> None:
+    def __init__(
+        self,
+        airflow: Airflow,
+        backlog: Backlog,
+        deadline: Deadline,
+        create: Callable[[Run], Outcome] | None = None,
+    ) -> None:
+        self._create = create or partial(create_run, airflow)
         self.airflow = airflow
         self.outage: Deferred | None = None
         self._backlog = backlog
@@ -54,21 +68,21 @@ class RunStarter:
     def start(self, run: Run, *, can_be_divided: bool = False) -> Outcome:
         """The failure of a run that can be divided is not yet a sign of an outage."""
         try:
-            created = self.airflow.create_run(run)
+            outcome = self._create(run)
         except RejectError as error:
-            self._failures_in_a_row = 0
-            return Rejected(error.reason)
+            outcome = Rejected(error.reason, error.detail)
         except Exception as error:  # noqa: BLE001 (one event's bug must not fail its batch)
             return self._note(error, counts=not can_be_divided)
         self._failures_in_a_row = 0
-        if not created:
-            return Duplicate(run)
-        self._takes_runs = True
-        self._backlog.note_new_run()
-        return Started(run)
+        if isinstance(outcome, Started):
+            self._takes_runs = True
+            self._backlog.note_new_run()
+        return outcome
 
     def _note(self, error: Exception, *, counts: bool) -> Deferred:
         deferred = Deferred.after(error)
+        if deferred.reason is Defer.DATE_BUSY:  # Nothing has failed, and other dates are free.
+            return deferred
         self._failures_in_a_row += counts
         if deferred.reason not in _MAY_BE_ISOLATED:
             self.outage = deferred

@@ -27,6 +27,7 @@ _CREDENTIAL_TROUBLE = {
     Defer.SECRET_MALFORMED,
     Defer.MWAA_REFUSED,
     Defer.CANNOT_VERIFY,
+    Defer.CANNOT_RERUN,
 }
 _OUR_FAULTS = {Defer.INTERNAL_ERROR, Defer.DLQ_UNWRITABLE, Defer.LEDGER_UNAVAILABLE}
 _UNITS = {Metric.MESSAGE_AGE: MetricUnit.Seconds, Metric.AIRFLOW_LATENCY: MetricUnit.Milliseconds}

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from aws_cdk import CfnOutput, Tags
 from aws_cdk import aws_cloudwatch as cloudwatch
@@ -87,6 +87,10 @@ class Workflow(Construct):
     :param kms_key: A customer managed key for the queues.
     :param previous_kms_key: The key before a change, so that waiting messages can still be read.
     :param tags: Tags for the workflow's resources.
+    :param id_format: Names the pieces of a record ID, as in "s3://landing/dt={date}/_SUCCESS".
+    :param conf: More keys for each run's conf. Text is a template, which can name pieces.
+    :param logical_date: A template that gives each run's date.
+    :param if_date_taken: What becomes of an event whose date already has a run.
     :param pack: Whether many events share each run.
     :param pack_window_seconds: How long Lambda gathers messages for a pack.
     :param max_queued_runs: Messages wait in SQS while Airflow has this many runs queued.
@@ -134,6 +138,10 @@ class Workflow(Construct):
         kms_key: str | kms.IKey | None = None,
         previous_kms_key: str | kms.IKey | None = None,
         tags: Mapping[str, str] | None = None,
+        id_format: str | None = None,
+        conf: Mapping[str, Any] | None = None,
+        logical_date: str | None = None,
+        if_date_taken: Literal["reject", "skip", "rerun"] | None = None,
         pack: bool | None = None,
         pack_window_seconds: int | None = None,
         max_queued_runs: int | None = None,

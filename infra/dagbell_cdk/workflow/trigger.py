@@ -1,5 +1,6 @@
 """The trigger function, with a role that can reach only its own workflow's resources."""
 
+import json
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def add_trigger(
     scope: Construct, names: WorkflowNames, config: Config, queues: Queues
 ) -> tuple[lambda_.Function, iam.Role]:
     workflow, network = config.workflows[names.workflow], config.network
-    ledger = add_ledger(scope) if workflow.pack else None
+    ledger = add_ledger(scope) if workflow.needs_ledger else None
     notes = ledger or notes_table(Stack.of(scope))
     settings = replace(
         _settings(names, workflow, queues),
@@ -56,7 +57,7 @@ def add_trigger(
         description=f"Starts runs of {workflow.dag_id}"[:256],
         handler="dagbell.trigger.handler.handler",
         timeout=Duration.seconds(workflow.timeout_seconds),
-        environment={SETTINGS_VARIABLE: Stack.of(scope).to_json_string(asdict(settings))},
+        environment={SETTINGS_VARIABLE: _as_json(settings)},
     )
     if network:
         attach_to_network(function, role, network)
@@ -76,6 +77,12 @@ def add_trigger(
         # A queue that was kept from an earlier stack denies the new role until its policy is new.
         mapping.node.add_dependency(policy_of(queues.own_main))
     return function, role
+
+
+def _as_json(settings: TriggerSettings) -> str:
+    """Python writes it, because CDK's JavaScript would round large integers and drop a ".0"."""
+    fields = asdict(settings, dict_factory=lambda pairs: {k: v for k, v in pairs if v is not None})
+    return json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
 
 
 def _airflow_statements(stack: Stack, airflow: AirflowConfig) -> list[iam.PolicyStatement]:
@@ -116,4 +123,5 @@ def _settings(names: WorkflowNames, workflow: WorkflowConfig, queues: Queues) ->
         max_concurrency=workflow.max_concurrency,
         retry_hours=workflow.retry_hours,
         rules=workflow.reading_rules,
+        shaping=workflow.shaping,
     )

@@ -10,6 +10,7 @@ from dagbell.trigger.delivery.packed import Packer
 from dagbell.trigger.outcomes import Deferred
 from dagbell.trigger.starter import RunStarter
 from fakes.ledger import MemoryLedger
+from soak.dated import simulate_dated
 from soak.simulated import simulate
 
 
@@ -64,3 +65,23 @@ def test_a_function_that_ignores_groups_breaks_their_order(monkeypatch):
     monkeypatch.setattr(direct, "_taking_turns", lambda arrivals, fifo: arrivals[::-1])
 
     assert simulate(300, seed=1, pack=False, fifo=True).failures["groups out of order"]
+
+
+@pytest.mark.parametrize("if_date_taken", ["reject", "rerun"])
+def test_each_marker_of_a_date_is_dealt_with_once(if_date_taken):
+    result = simulate_dated(300, seed=1, if_date_taken=if_date_taken)
+
+    assert result.is_clean, result.failures
+    assert result.faults.keys() >= {"functions killed", "Airflow replies lost"}
+
+
+def test_taking_a_clash_of_dates_for_a_repeat_loses_events(monkeypatch):
+    monkeypatch.setattr(Airflow, "_require_repeat", lambda *_: None)
+
+    assert simulate_dated(40, seed=1, if_date_taken="reject").failures["lost"]
+
+
+def test_a_rerun_that_keeps_no_note_doubles_events(monkeypatch):
+    monkeypatch.setattr(MemoryLedger, "claims", lambda *_: {})
+
+    assert simulate_dated(40, seed=1, if_date_taken="rerun").failures["doubled"]

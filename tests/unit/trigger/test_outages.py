@@ -30,7 +30,7 @@ DOWN = Response(503, "<h1>Service Unavailable</h1>")
         (Response(404, {"detail": "DAG not found"}), "dag_not_found"),
         (Response(409, "<h1>Conflict</h1>"), "conflict"),
         (Response(400, {"detail": "DAG has import errors"}), "request_refused"),
-        (Response(400, {"detail": "Invalid input for param region: none"}), "request_refused"),
+        (Response(400, {"detail": "Invalid input for param region: none"}), "params_unmet"),
         (Response(422, {"detail": []}), "request_refused"),
         (Response(401, {"detail": "Token Expired"}), "own_token_refused"),
     ],

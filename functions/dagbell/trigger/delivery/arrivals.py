@@ -37,12 +37,15 @@ Deliver = Callable[[Sequence[Arrival]], Iterable[tuple[Arrival, Outcome]]]
 
 
 def arrivals_of(message: Message, event: Event, settings: TriggerSettings) -> list[Arrival]:
+    """Raises `RejectError` if a record ID does not give the conf or the date."""
+    shaping = settings.shaping
     chunks = runs_for(
         event,
         name=settings.name,
         workflow=settings.workflow,
         max_ids_per_run=settings.max_ids_per_run,
-        max_bytes=_MAX_PACKED_CHUNK_BYTES if settings.ledger_table else MAX_CONF_BYTES,
+        max_bytes=_MAX_PACKED_CHUNK_BYTES if settings.packs else MAX_CONF_BYTES,
+        shape_of=shaping.shape_of if shaping.reads_ids else None,
     )
     return [Arrival(message, event.id, chunk) for chunk in chunks]
 

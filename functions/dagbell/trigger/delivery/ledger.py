@@ -3,6 +3,7 @@
 | Key             | Holds                                   | Changes                        |
 |-----------------|-----------------------------------------|--------------------------------|
 | claim#CHUNK     | the pack that means to carry a chunk    | only by a conditional takeover |
+| claim#rerun#... | a step of a rerun, as dated.py explains | likewise                       |
 | pack#PACK       | its members: chunks with their IDs      | never                          |
 | offer#PACK#HASH | the members behind one list of IDs      | to members with the same IDs   |
 | fate#PACK       | which members the pack's run holds      | not once that is known         |

@@ -17,12 +17,13 @@ never runs along with its pack, and a redriven one runs under today's settings.
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from dagbell.contract.settings import TriggerSettings
 from dagbell.core.batching import batches
 from dagbell.core.deferrals import Defer
-from dagbell.core.runs import Run, json_size
+from dagbell.core.runs import PLAIN, Run, Shape, json_size
 from dagbell.trigger.delivery.arrivals import GROUP_HELD, Arrival, starting_elsewhere
 from dagbell.trigger.delivery.ledger import Ledger
 from dagbell.trigger.delivery.pack import Pack, packs_holding
@@ -118,9 +119,14 @@ class Packer:
 
     def _first_offers(self) -> Iterator[Keys]:
         keys = [key for key in self._arrivals if key not in self._outcomes]
+
+        def kind_of(key: str) -> tuple[Pack | None, Shape]:
+            return self._open_packs.get(key), self._arrivals[key].chunk.shape
+
         if not self._settings.fifo:  # New chunks go first, so that no failing pack delays them.
-            keys.sort(key=lambda key: pack.run_id if (pack := self._open_packs.get(key)) else "")
-        for pack, together in groupby(keys, key=self._open_packs.get):
+            ranks = {kind: rank for rank, kind in enumerate(dict.fromkeys(map(kind_of, keys)))}
+            keys.sort(key=lambda key: (key in self._open_packs, ranks[kind_of(key)]))
+        for (pack, _), together in groupby(keys, key=kind_of):
             for share in self._fitting_one_run(list(together)):
                 size = max(pack.smallest_offer // 2, 1) if pack and pack.smallest_offer else None
                 if size and size < len(share):  # Go on halving where the last delivery stopped.
@@ -143,7 +149,7 @@ class Packer:
             )
 
     def _step(self, keys: Keys) -> None:
-        """Make one offer. The keys all belong to the same open pack, or all to none."""
+        """Make one offer. The keys have one shape, and belong to one open pack or to none."""
         if obstacle := self._wait_for_turn(keys):
             self._settle(keys, obstacle)
             return
@@ -177,6 +183,7 @@ class Packer:
 
     def _offer(self, pack: Pack, keys: Keys) -> Failure | None:
         """Ask for the pack's run. Returns None once it exists, whichever members it holds."""
+        shape = self._arrivals[keys[0]].chunk.shape
         airflow, is_first_retry = self._starter.airflow, pack in self._inherited
         if is_first_retry:
             self._inherited.remove(pack)
@@ -185,18 +192,20 @@ class Packer:
                 pack.close_as_found(airflow)
             elif exists is None:
                 self._unreadable.add(pack)
-        if pack.carried is None and self._must_go_whole(pack, keys):
-            failure = self._start(pack, pack.keys)
+        if pack.carried is None and shape == PLAIN and self._must_go_whole(pack, keys):
+            failure = self._start(pack, pack.keys, PLAIN)
             if failure is None or not self._may_divide(pack):
                 return failure
         # A whole pack that is retried is recorded too, so that it shrinks if it keeps timing out.
         may_shrink = is_first_retry and pack not in self._unreadable
         if pack.carried is None and (len(keys) < len(pack.keys) or may_shrink):
             pack.narrow_to(keys)
-        return None if self._close_if_known(pack, Duplicate) else self._start(pack, keys)
+        return None if self._close_if_known(pack, Duplicate) else self._start(pack, keys, shape)
 
-    def _start(self, pack: Pack, keys: Keys) -> Failure | None:
-        outcome = self._starter.start(pack.run_with(keys), can_be_divided=len(keys) > 1)
+    def _start(self, pack: Pack, keys: Keys, shape: Shape) -> Failure | None:
+        # The ledger holds only IDs. The conf comes from today's settings, so a fix applies at once.
+        run = replace(pack.run_with(keys), shape=shape)
+        outcome = self._starter.start(run, can_be_divided=len(keys) > 1)
         if isinstance(outcome, Deferred | Rejected):
             return outcome
         if isinstance(outcome, Started):

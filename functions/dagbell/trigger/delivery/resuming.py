@@ -30,7 +30,7 @@ class _Bookmark:
         self.has_moved = False
         self._places = {arrival: place for place, arrival in enumerate(arrivals)}
         self._marks = bytearray([_WAITING] * len(arrivals))
-        self._refusal = Reject.PARAMS_REFUSED
+        self._refusal = Rejected(Reject.PARAMS_REFUSED)
         self._moved_at_receive = 0
 
     @property
@@ -42,20 +42,20 @@ class _Bookmark:
         return starting_elsewhere(self._marked(_WAITING), 0 if fifo else tries_in_vain)
 
     def refusals(self) -> list[tuple[Arrival, Outcome]]:
-        return [(each, Rejected(self._refusal)) for each in self._marked(_REFUSED)]
+        return [(each, self._refusal) for each in self._marked(_REFUSED)]
 
     def mark(self, arrival: Arrival, outcome: Outcome) -> None:
         if not isinstance(outcome, Deferred):
             self.has_moved = True
             self._marks[self._places[arrival]] = _DONE
         if isinstance(outcome, Rejected):
-            self._refusal = outcome.reason
+            self._refusal = outcome
             self._marks[self._places[arrival]] = _REFUSED
 
     def to_note(self) -> dict[str, object]:
         return {
             "marks": base64.b64encode(zlib.compress(self._marks)).decode(),
-            "refusal": self._refusal,
+            "refusal": [self._refusal.reason, self._refusal.detail],
             "message_id": self.message.id,
             "receive_count": self.message.receive_count,
         }
@@ -63,7 +63,9 @@ class _Bookmark:
     def restore(self, note: Mapping[str, Any]) -> None:
         self._marks = bytearray(zlib.decompress(base64.b64decode(note["marks"])))
         if note["message_id"] == self.message.id:
-            self._refusal, self._moved_at_receive = Reject(note["refusal"]), note["receive_count"]
+            code, detail = note["refusal"]
+            self._refusal = Rejected(Reject(code), detail)
+            self._moved_at_receive = note["receive_count"]
         else:  # It was redriven or sent again, so Airflow may now take what it refused.
             self._marks = self._marks.replace(bytes([_REFUSED]), bytes([_WAITING]))
 

@@ -1,0 +1,88 @@
+"""Compares a workflow's conf with its DAG's params, for `dagbell doctor`.
+
+This is done here and not in the function, whose bundle has no JSON Schema library.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from dagbell.contract.questions import Check, DagParam
+from dagbell.reading.shaping import Shaping
+
+_LIKELY_TEMPLATES = {"bucket": "{bucket}", "key": "{key}", "id": "{id}"}
+
+
+def param_checks(params: Sequence[DagParam], conf: Mapping[str, Any]) -> Iterator[Check]:
+    shaping = Shaping(conf=conf)
+    unset = [each for each in params if each.name not in {"record_ids", *conf}]
+    required = [each for each in unset if not each.has_default and _objection(each, None)]
+    found = [*_refusals(params, shaping)]
+    if required:
+        finding = f"The DAG requires {_names(required)}, which conf does not set."
+        found.append(Check("params", "failed", finding, f"Set {_conf_line(conf, required)}"))
+    if optional := [each for each in unset if each not in required]:
+        finding = f"Every run will use the DAG's default for {_names(optional)}."
+        fix = f"If that is not meant, set {_conf_line(conf, [*required, *optional])}"
+        found.append(Check("params", "warning", finding, fix))
+    yield from found or [Check("params", "ok", "The conf gives the DAG's params what they need.")]
+
+
+def _refusals(params: Sequence[DagParam], shaping: Shaping) -> Iterator[Check]:
+    constants = shaping.constants
+    for param in params:
+        name, kinds = param.name, param.schema.get("type", "string")
+        if name in constants and (objection := _objection(param, constants[name])):
+            finding = f"The DAG refuses conf.{name}: {objection}."
+            yield Check("params", "failed", finding, f"Change conf.{name}, and deploy.")
+        elif name in shaping.templates and "string" not in kinds:
+            finding = f"conf.{name} is a template and so gives text, which the DAG's param refuses."
+            yield Check("params", "failed", finding, f"Let the param {name} take a string.")
+
+
+def _objection(param: DagParam, value: object) -> str | None:
+    # An empty registry keeps the library from fetching a $ref over the network.
+    validator = Draft202012Validator(
+        param.schema, format_checker=Draft202012Validator.FORMAT_CHECKER, registry=Registry()
+    )
+    try:
+        error = best_match(validator.iter_errors(value))
+    except Unresolvable:
+        return None
+    return error.message if error else None
+
+
+def _names(params: Sequence[DagParam]) -> str:
+    return ", ".join(each.name for each in params)
+
+
+def _conf_line(conf: Mapping[str, Any], missing: Sequence[DagParam]) -> str:
+    return f"conf = {_as_toml({**conf, **{each.name: _example(each) for each in missing}})}"
+
+
+def _example(param: DagParam) -> object:
+    """A value to start from, which the person has to check."""
+    if choices := param.schema.get("enum"):
+        return choices[0]
+    by_type = {"integer": 0, "number": 0, "boolean": False, "array": [], "object": {}}
+    last_word = param.name.rpartition("_")[2]
+    return by_type.get(str(param.schema.get("type")), _LIKELY_TEMPLATES.get(last_word, "..."))
+
+
+def _as_toml(value: object) -> str:
+    if isinstance(value, dict):
+        pairs = (f"{_toml_key(key)} = {_as_toml(each)}" for key, each in value.items())
+        return f"{{ {', '.join(pairs)} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _toml_key(key: str) -> str:
+    return key if re.fullmatch(r"[\w-]+", key, re.ASCII) else json.dumps(key, ensure_ascii=False)

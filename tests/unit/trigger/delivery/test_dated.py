@@ -1,0 +1,150 @@
+"""A date has one run. An event is never taken for a repeat because another run has its date."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from dagbell.reading.shaping import Shaping
+from fakes.server import HANG_UP
+from tests.support.harness import reason_of
+
+DAY = datetime(2026, 12, 1, tzinfo=UTC)
+MARKER = "dt=2026-12-01"
+MAY_START = [("can_edit", "DAG:process_orders"), ("can_create", "DAG Run:process_orders")]
+MAY_READ = [("can_read", "DAG:process_orders"), ("can_read", "DAG Run:process_orders")]
+
+
+@pytest.fixture(params=[3, 2], ids=["airflow3", "airflow2"])
+def dated(request, make_trigger):
+    def make(if_date_taken="reject"):
+        shaping = Shaping(id_format="dt={day}", logical_date="{day}", if_date_taken=if_date_taken)
+        ledger = {"ledger_table": "ledger"} if if_date_taken == "rerun" else {}
+        trigger = make_trigger(request.param, shaping=shaping, **ledger)
+        return trigger, trigger.airflow.dags["process_orders"]
+
+    return make
+
+
+def end(run, at="first"):
+    run |= {"state": "success", "end_date": at}
+    return run
+
+
+def is_clear(request):
+    return request.path.endswith("/clear")
+
+
+@pytest.mark.parametrize("if_date_taken", ["reject", "skip", "rerun"])
+def test_a_redelivery_is_a_repeat_and_reruns_nothing(dated, if_date_taken):
+    trigger, dag = dated(if_date_taken)
+    message = trigger.message(MARKER)
+    trigger.invoke(message)
+    end(dag.dated_runs[DAY])
+
+    assert trigger.invoke(message) == []
+    assert (trigger.total("Duplicates"), dag.cleared, trigger.dead_letters()) == (1, [], [])
+
+
+def test_a_taken_date_is_a_dead_letter(dated):
+    trigger, dag = dated()
+    dag.add_run("scheduled__1", {}, DAY)
+
+    assert trigger.invoke(trigger.message(MARKER)) == []
+    assert reason_of(trigger.dead_letters()[0]).startswith("date_taken")
+
+
+def test_a_taken_date_can_be_skipped_and_counted(dated):
+    trigger, _ = dated("skip")
+
+    assert trigger.invoke(trigger.message(MARKER), trigger.message(MARKER)) == []
+    assert (trigger.reasons("ignored"), trigger.total("Ignored")) == (["date_taken"], 1)
+
+
+def test_a_rerun_waits_for_the_run_to_end_and_happens_once(dated):
+    trigger, dag = dated("rerun")
+    run, message = (
+        dag.add_run("scheduled__2026-12-01T00:00+00:00", {}, DAY),
+        trigger.message(MARKER),
+    )
+
+    assert trigger.invoke(message, trigger.message("dt=2026-12-02")) == [message]
+    assert (trigger.reasons(), dag.cleared) == (["date_busy"], [])
+
+    end(run)
+    assert trigger.invoke(message) == []
+    end(run, "second")
+    assert trigger.invoke(message) == []
+    dag.runs.clear()
+    dag.dated_runs.clear()
+    assert trigger.invoke(message) == []
+    assert (dag.cleared, dag.runs) == ([run["dag_run_id"]], {})
+
+
+def test_a_clear_whose_reply_was_lost_is_not_sent_again(dated):
+    trigger, dag = dated("rerun")
+    run, message = end(dag.add_run("r", {}, DAY)), trigger.message(MARKER)
+    trigger.airflow.lose_reply = is_clear
+    assert trigger.invoke(message) == [message]
+
+    end(run, "second")
+    assert (trigger.invoke(message), dag.cleared) == ([], ["r"])
+
+
+def test_a_clear_that_never_arrived_is_sent_again_once_it_can_no_longer_land(dated):
+    trigger, dag = dated("rerun")
+    end(dag.add_run("r", {}, DAY))
+    message = trigger.message(MARKER)
+    trigger.airflow.interfere = lambda request: HANG_UP if is_clear(request) else None
+    trigger.invoke(message)
+    trigger.airflow.interfere = lambda _: None
+
+    assert (trigger.invoke(message), dag.cleared) == ([message], [])
+    trigger.clock.now += 901
+    assert (trigger.invoke(message), dag.cleared) == ([], ["r"])
+
+
+def test_a_user_who_may_not_clear_is_told_and_the_rerun_follows_the_grant(dated):
+    trigger, dag = dated("rerun")
+    end(dag.add_run("r", {}, DAY))
+    trigger.airflow.create_user("admin", "admin", MAY_START + MAY_READ)
+    message = trigger.message(MARKER)
+
+    assert (trigger.invoke(message), trigger.reasons()) == ([message], ["cannot_rerun"])
+    trigger.airflow.users["admin"].permissions = None
+    assert (trigger.invoke(message), dag.cleared) == ([], ["r"])
+
+
+@pytest.mark.parametrize("rights", [MAY_START, MAY_START + MAY_READ[:1]])
+def test_a_user_who_may_not_read_never_mistakes_a_taken_date_for_a_repeat(dated, rights):
+    trigger, dag = dated("skip")
+    dag.add_run("r", {}, DAY)
+    trigger.airflow.create_user("admin", "admin", rights)
+    message = trigger.message(MARKER)
+
+    assert (trigger.invoke(message), trigger.reasons()) == ([message], ["cannot_verify"])
+
+
+@pytest.mark.parametrize(
+    ("fields", "tasks", "runs"),
+    [
+        ({"start_date": "2026-12-01T00:00:00Z"}, [], 1),
+        ({"start_date": "2026-12-01T00:00:01Z"}, [], 0),
+        ({"end_date": "2026-11-30T00:00:00+00:00"}, [], 0),
+        ({}, [{"start_date": "2027-01-01T00:00:00Z"}], 0),
+        ({}, [{"start_date": "2027-01-01T00:00:00Z"}, {"start_date": "2020-01-01T00:00:00Z"}], 1),
+    ],
+)
+def test_a_date_without_tasks_is_a_dead_letter_and_not_an_empty_run(dated, fields, tasks, runs):
+    trigger, dag = dated()
+    dag.fields, dag.tasks = fields, tasks
+
+    assert trigger.invoke(trigger.message(MARKER)) == []
+    assert len(dag.runs) == runs
+    assert trigger.reasons("rejected") == ["date_out_of_range"] * (1 - runs)
+
+
+def test_an_id_that_gives_no_date_is_a_dead_letter(dated):
+    trigger, _ = dated()
+
+    assert trigger.invoke(trigger.message("dt=latest")) == []
+    assert trigger.reasons("rejected") == ["invalid_date"]
