@@ -8,7 +8,7 @@ from typing import Any
 
 from dagbell.core.reasons import Ignore, Reject, RejectError
 from dagbell.reading import records
-from dagbell.reading.parsing import MAX_DEPTH, NATIVE_FIELDS, TOO_DEEP, parse
+from dagbell.reading.parsing import MAX_DEPTH, TOO_DEEP, parse
 from dagbell.reading.payloads import Payload, Wrapper, attribute_texts
 from dagbell.reading.rules import ReadingRules
 
@@ -45,8 +45,6 @@ def _unwrap(payload: Payload, id_path: str | None, depth: int) -> Iterator[Paylo
 def _contents(payload: Payload, id_path: str | None) -> list[Payload] | Payload:
     """A list of what the wrapper holds, or the finished payload if this is no wrapper."""
     match payload.value:
-        case dict(fields) if fields.keys() <= NATIVE_FIELDS:
-            return payload
         case {"record_id": _} | {"record_ids": _}:
             return records.recognised(payload)
         case {"Records": list(items)} if all(map(_is_aws_record, items)):
