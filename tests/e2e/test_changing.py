@@ -83,7 +83,7 @@ def test_a_new_key_keeps_the_queues_and_a_new_kind_leaves_the_old_ones_guarded(a
         assert "OnlyItsReadersRead" in queue.attributes()["Policy"]
 
 
-def test_a_new_airflow_gets_what_follows_and_has_forgotten_what_has_run(deploy, airflows):
+def test_a_new_airflow_gets_what_follows_and_only_a_ledger_remembers_what_has_run(deploy, airflows):
     old, new = airflows
     packing = f'[workflows.packed]\ndag_id = "{DAG}"\npack = true'
 
@@ -99,4 +99,4 @@ def test_a_new_airflow_gets_what_follows_and_has_forgotten_what_has_run(deploy, 
     publish(moved, "after", "before")
 
     assert record_ids_in(old) == ["orders_before", "packed_before"]
-    assert record_ids_in(new) == ["orders_after", "orders_before", "packed_after", "packed_before"]
+    assert record_ids_in(new) == ["orders_after", "orders_before", "packed_after"]
