@@ -1,24 +1,22 @@
 """The dead letter's format: the whole message, with its reason and its identity beside it."""
 
-import json
-from collections.abc import Mapping
-
 from dagbell.core.deferrals import Defer
 from dagbell.core.reasons import Moved, Reject
 from dagbell.sqs.messages import (
     FIRST_ID_ATTRIBUTE,
+    FOLDED_ATTRIBUTE,
     MAX_ATTRIBUTES,
     MAX_MESSAGE_BYTES,
     Attribute,
     Message,
     Outgoing,
+    fold,
 )
 
 DEAD_LETTER_REASONS = (*Reject, *Moved)
 
 REASON_ATTRIBUTE = "dagbell.reason"
 GROUP_ATTRIBUTE = "dagbell.group"
-FOLDED_ATTRIBUTE = "dagbell.attributes"
 
 # The queue accepts less than its DLQ does, so that our attributes always fit.
 MAX_QUEUED_BYTES = MAX_MESSAGE_BYTES - 2048
@@ -72,15 +70,5 @@ def reason_of(letter: Message) -> tuple[str, str]:
 
 def _together(theirs: dict[str, Attribute], ours: dict[str, Attribute]) -> dict[str, Attribute]:
     if len(theirs) + len(ours) > MAX_ATTRIBUTES:
-        theirs = {FOLDED_ATTRIBUTE: _fold(theirs)}
+        theirs = {FOLDED_ATTRIBUTE: fold(theirs)}
     return theirs | ours
-
-
-def _fold(attributes: Mapping[str, Attribute]) -> Attribute:
-    """A JSON line of [name, type, length] triples, then the values' bytes end to end.
-
-    JSON or base64 values would be longer than the originals, and might no longer fit.
-    """
-    index = [[name, each.data_type, len(each.value)] for name, each in attributes.items()]
-    values = b"".join(each.value for each in attributes.values())
-    return Attribute("Binary", json.dumps(index, ensure_ascii=False).encode() + b"\n" + values)

@@ -1,6 +1,7 @@
 """A message as SQS holds it, and the limits that SQS sets."""
 
 import base64
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
@@ -13,6 +14,7 @@ MAX_BATCH_ENTRIES = 10
 MAX_ATTRIBUTES = 10
 
 FIRST_ID_ATTRIBUTE = "dagbell.message_id"
+FOLDED_ATTRIBUTE = "dagbell.attributes"
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,10 +89,12 @@ class Message:
 
     @property
     def text_attributes(self) -> dict[str, str]:
-        """Its attributes for `envelope()`, which leaves out the binary ones."""
+        """Its attributes for `envelope()`, with those that were folded and no binary ones."""
+        folded = self.attributes.get(FOLDED_ATTRIBUTE)
+        attributes = {**(_unfold(folded) if folded else {}), **self.attributes}
         return {
             name: each.value.decode(errors="replace")
-            for name, each in self.attributes.items()
+            for name, each in attributes.items()
             if not each.data_type.startswith("Binary")
         }
 
@@ -123,6 +127,28 @@ class Outgoing:
             "MessageDeduplicationId": self.deduplication_id,
         }
         return {"MessageBody": self.body} | {key: value for key, value in fields.items() if value}
+
+
+def fold(attributes: Mapping[str, Attribute]) -> Attribute:
+    """A JSON line of [name, type, length] triples, then the values' bytes end to end.
+
+    JSON or base64 values would be longer than the originals, and might no longer fit.
+    """
+    index = [[name, each.data_type, len(each.value)] for name, each in attributes.items()]
+    values = b"".join(each.value for each in attributes.values())
+    return Attribute("Binary", json.dumps(index, ensure_ascii=False).encode() + b"\n" + values)
+
+
+def _unfold(folded: Attribute) -> dict[str, Attribute]:
+    index, _, values = folded.value.partition(b"\n")
+    attributes = {}
+    try:
+        for name, data_type, length in json.loads(index)[:MAX_ATTRIBUTES]:
+            attributes[str(name)] = Attribute(str(data_type), values[:length])
+            values = values[length:]
+    except (ValueError, TypeError, KeyError, RecursionError):  # A producer can set this name too.
+        return {}
+    return attributes
 
 
 def _lambda_attribute(attribute: Mapping[str, Any]) -> Attribute:

@@ -6,7 +6,8 @@ import pytest
 
 from dagbell.core.deferrals import Defer
 from dagbell.core.reasons import Reject
-from dagbell.sqs.dead_letters import MAX_QUEUED_BYTES, dead_letter
+from dagbell.reading.rules import ReadingRules
+from dagbell.sqs.dead_letters import MAX_QUEUED_BYTES, dead_letter, redriven
 from dagbell.sqs.messages import MAX_MESSAGE_BYTES, Attribute, Message
 from tests.support.harness import reason_of
 
@@ -75,6 +76,38 @@ def test_ten_attributes_are_folded_into_one_without_loss(trigger):
         value, values = values[:length], values[length:]
         unfolded[name] = value if data_type == "Binary" else value.decode()
     assert unfolded == attributes
+
+
+@pytest.mark.parametrize("count", [8, 9, 10])
+def test_a_match_on_attributes_still_holds_after_folding_and_redrives(make_trigger, count):
+    rules = ReadingRules(id_path="id", match="envelope().attributes.kind == 'payé'")
+    trigger = make_trigger(dag_id="strict_orders", rules=rules)
+    attributes = {f"a{n}": b"\xff\n" for n in range(count - 1)} | {"kind": "payé"}
+    record = trigger.message({"id": "inv_1"}, attributes=attributes)
+
+    for _ in range(2):
+        trigger.invoke(record)
+        (letter,) = trigger.dead_letters()
+        copy = redriven(Message.from_sqs(letter))
+        carried = {
+            name: each.value if each.data_type == "Binary" else each.value.decode()
+            for name, each in copy.attributes.items()
+        }
+        record = trigger.message(copy.body, attributes=carried)
+    trigger.airflow.dags["strict_orders"].id_pattern = ".*"
+
+    assert trigger.invoke(record) == []
+    assert trigger.runs() == [["inv_1"]]
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["text", b"\xff", b"{}", b"7", b"[[1]]", b'[["a", "String", 0.5]]', b"[" * 100_000],
+    ids=lambda value: repr(value[:24]),
+)
+def test_a_producers_own_attribute_of_the_folded_name_does_no_harm(trigger, value):
+    assert trigger.invoke(trigger.message("ord_1", attributes={"dagbell.attributes": value})) == []
+    assert trigger.runs() == [["ord_1"]]
 
 
 @pytest.mark.parametrize("reason", Reject)
