@@ -9,12 +9,13 @@ from rich.console import Console
 import rig
 from demo.screen import BrokenClaimError, Screen
 from demo.staying import stay_up
-from demo.story import WORKFLOW, tell
+from demo.story import BUCKET, DAILY_DAG_ID, DAILY_SETTINGS, WORKFLOW, tell
 from rig.postgres import find_postgres
 from rig.processes import scratch_folder
 
 _DAG_ID = "process_orders"
 _SECRET = "demo/airflow"
+_DAILY_SECRET = "demo/sales/airflow"
 _INTERRUPTED = 130
 
 _INTRODUCTION = """\
@@ -66,8 +67,10 @@ def _run(screen: Screen, services: ExitStack, *, keep: bool, sqlite: bool) -> No
         airflow = services.enter_context(
             rig.running_airflow(3, database="sqlite" if on_sqlite else "postgres")
         )
-    with screen.step(f"Add an Airflow user who can start only {_DAG_ID}, and its secret"):
+    with screen.step("Add a bucket, and for each DAG an Airflow user who can start only that one"):
+        aws.client("s3").create_bucket(Bucket=BUCKET)
         rig.create_login(aws, airflow, dag_id=_DAG_ID, secret=_SECRET)
+        rig.create_login(aws, airflow, dag_id=DAILY_DAG_ID, secret=_DAILY_SECRET)
     config = _config(airflow.url)
     with screen.step("Run `cdk deploy` with this dagbell.toml"):
         deployment = rig.deploy(aws, config, services.enter_context(scratch_folder("demo")))
@@ -89,7 +92,10 @@ url = "{airflow_url}"
 secret = "{_SECRET}"
 [workflows.{WORKFLOW}]
 dag_id = "{_DAG_ID}"
-"""
+[workflows.sales]
+dag_id = "{DAILY_DAG_ID}"
+airflow.secret = "{_DAILY_SECRET}"
+{DAILY_SETTINGS}"""
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Four messages and what becomes of them. One at a time, which is all that SQLite can take."""
+"""A file, four messages, and what becomes of them. One at a time, as SQLite can take no more."""
 
 import json
 import shlex
@@ -8,7 +8,15 @@ import rig
 from demo.screen import Screen
 
 WORKFLOW = "orders"
+BUCKET = "landing"
+DAILY_DAG_ID = "load_sales"
+DAILY_SETTINGS = """\
+sources = [{ bucket = "landing", prefix = "sales/", suffix = "_SUCCESS" }]
+id_format = "s3://landing/sales/dt={date}/_SUCCESS"
+logical_date = "{date}"
+"""
 
+_DAY = "2025-12-01"
 _ADDRESS = "ada.lovelace@example.com"
 _EVENT_ID = "checkout-7f3a"
 _ORDERS = ["ord_1001", "ord_1002"]
@@ -26,6 +34,7 @@ class Stage:
 def tell(screen: Screen, airflow: rig.Airflow, deployment: rig.Deployment) -> None:
     """Raises `BrokenClaimError` or `rig.WaitTimeout` if anything turns out otherwise."""
     stage = Stage(screen, airflow, deployment, deployment.workflow(WORKFLOW))
+    _file_lands(stage)
     _ordinary_event(stage)
     _repeat(stage)
     _address_beside_an_id(stage)
@@ -35,14 +44,28 @@ def tell(screen: Screen, airflow: rig.Airflow, deployment: rig.Deployment) -> No
     _type(stage, "status")
 
 
+def _file_lands(stage: Stage) -> None:
+    stage.screen.heading("1. A file lands, and a daily DAG runs for its date")
+    key = f"sales/dt={_DAY}/_SUCCESS"
+    stage.screen.show(f"s3://{BUCKET}/{key} is written")
+    stage.deployment.aws.client("s3").put_object(Bucket=BUCKET, Key=key, Body=b"")
+    with stage.screen.waiting("Waiting for Airflow to run the DAG"):
+        run_id = stage.deployment.workflow("sales").wait_for_log("started")["run_id"]
+        received = stage.airflow.wait_for_task(DAILY_DAG_ID, run_id)
+    stage.screen.claim(
+        f"{DAILY_DAG_ID}, which knows nothing of dagbell, ran with {{{{ ds }}}} = {_DAY}",
+        holds=received == [_DAY],
+    )
+
+
 def _ordinary_event(stage: Stage) -> None:
-    stage.screen.heading("1. An event starts one run")
+    stage.screen.heading("2. An event starts one run")
     _type(stage, *_PUBLISH)
     _show_run(stage, _ORDERS)
 
 
 def _repeat(stage: Stage) -> None:
-    stage.screen.heading("2. The same event again starts nothing")
+    stage.screen.heading("3. The same event again starts nothing")
     _type(stage, *_PUBLISH)
     with stage.screen.waiting("Waiting for the function"):
         stage.workflow.wait_for_log("duplicate", event_id=_EVENT_ID)
@@ -53,7 +76,7 @@ def _repeat(stage: Stage) -> None:
 
 
 def _address_beside_an_id(stage: Stage) -> None:
-    stage.screen.heading("3. Only the ID travels")
+    stage.screen.heading("4. Only the ID travels")
     order = "ord_1003"
     _send(stage, json.dumps({"record_id": order, "email": _ADDRESS}))
     _show_run(stage, [order])
@@ -70,7 +93,7 @@ def _address_beside_an_id(stage: Stage) -> None:
 
 
 def _unreadable_message(stage: Stage) -> None:
-    stage.screen.heading("4. A message with no readable ID is set aside at once")
+    stage.screen.heading("5. A message with no readable ID is set aside at once")
     body = json.dumps({"recordId": "ord_1004", "email": _ADDRESS})
     message_id = _send(stage, body)
     with stage.screen.waiting("Waiting for the function"):
@@ -86,7 +109,7 @@ def _unreadable_message(stage: Stage) -> None:
         "An operator sees the misspelt field, and not the address",
         holds="recordId" in shown and _ADDRESS not in shown,
     )
-    stage.screen.heading("5. Trying the message first would have shown the cure")
+    stage.screen.heading("6. Trying the message first would have shown the cure")
     tried = _type(stage, "try", WORKFLOW, body, check=False)
     stage.screen.claim(
         "It names the missing setting, without AWS or Airflow",

@@ -27,6 +27,7 @@ DAG_IDS = frozenset(
         "paused_orders",
         "contract_orders",
         "repairable",
+        "load_sales",
     }
 )
 

@@ -28,7 +28,7 @@ class Deployment:
         self.folder = folder
         self.config_path = folder / DEFAULT_PATH
         self.program = programs / "dagbell"
-        self._aws = aws
+        self.aws = aws
         self._env = aws.env | {
             "PATH": os.pathsep.join([str(programs), aws.env["PATH"]]),
             "PYTHONPATH": "",  # Only what is installed may be found.
@@ -39,7 +39,7 @@ class Deployment:
         return load_config(self.config_path)
 
     def workflow(self, key: str) -> Workflow:
-        return Workflow(self._aws, self.config.names_of(key), self.config.workflows[key].dag_id)
+        return Workflow(self.aws, self.config.names_of(key), self.config.workflows[key].dag_id)
 
     def dagbell(
         self,
@@ -67,7 +67,7 @@ class Deployment:
         return result
 
     def cdk(self, *arguments: str | Path) -> str:
-        return self._aws.cdk(*arguments, cwd=self.folder, env=self._env)
+        return self.aws.cdk(*arguments, cwd=self.folder, env=self._env)
 
     def deploy(self) -> None:
         self.cdk("deploy", "--require-approval", "never")
@@ -106,7 +106,7 @@ class Deployment:
         return running_function(
             bundle or self.bundle_folder(key),
             properties["Handler"],
-            self.workflow(key).environment() | {"AWS_ENDPOINT_URL": self._aws.endpoint},
+            self.workflow(key).environment() | {"AWS_ENDPOINT_URL": self.aws.endpoint},
             timeout_seconds=properties["Timeout"],
         )
 

@@ -5,6 +5,7 @@ import uuid
 import pytest
 
 import rig
+from demo.story import DAILY_DAG_ID, DAILY_SETTINGS
 from tests.support.outbox import Outbox
 from tests.support.people import operators_table, signing_in
 
@@ -58,6 +59,7 @@ def stack(aws, airflow3, tmp_path_factory):
         "strict": ("strict_orders", ""),
         "verbose": ("strict_orders", ""),
         "fed": ("process_orders", create_sources(aws)),
+        "sales": (DAILY_DAG_ID, DAILY_SETTINGS),
         "ordered": ("contract_orders", "fifo = true"),
         "repairable": ("repairable", "max_ids_per_run = 1"),
         "bulk": ("contract_orders", "pack = true"),

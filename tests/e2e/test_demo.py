@@ -22,6 +22,7 @@ def test_the_story_shows_runs_with_only_ids_and_a_dead_letter(
 
     tell(Screen(Console(file=output)), airflow3, stack)
 
+    assert "ran with {{ ds }} = 2025-12-01" in output.getvalue()
     assert '{"record_ids": ["ord_1003"]} and nothing else' in output.getvalue()
     assert "Its reason is no_id" in output.getvalue()
     assert 'id_path = "recordId"  # gives ord_1004' in output.getvalue()

@@ -3,6 +3,7 @@
 import pytest
 
 from dagbell.contract.questions import DOCTOR_EVENT
+from dagbell.reading.shaping import Shaping
 from fakes.server import HANG_UP, Response
 from tests.support.harness import creating_runs
 
@@ -89,3 +90,28 @@ def test_a_proxys_refusal_says_nothing_about_permissions(trigger, status, reason
     last = trigger.call(DOCTOR_EVENT)["checks"][-1]
 
     assert (last["result"], last["finding"]) == ("failed", f"{reason} (HTTP {status})")
+
+
+MAY_START = [("can_edit", "DAG:process_orders"), ("can_create", "DAG Run:process_orders")]
+MAY_READ = [("can_read", "DAG:process_orders"), ("can_read", "DAG Run:process_orders")]
+MAY_CLEAR = [("can_edit", "DAG Run:process_orders")]
+STARTED = {"start_date": "2020-01-01T00:00:00Z"}
+
+
+@pytest.mark.parametrize(
+    ("rights", "fields", "expected"),
+    [
+        (MAY_READ + MAY_CLEAR, STARTED, {}),
+        (MAY_CLEAR, STARTED, {"permissions": "failed"}),
+        (MAY_READ, STARTED, {"rerun": "failed"}),
+        (MAY_READ + MAY_CLEAR, {}, {"dates": "warning"}),
+        (MAY_READ + MAY_CLEAR, STARTED | {"timetable_summary": "@daily"}, {"schedule": "warning"}),
+    ],
+)
+def test_what_a_dated_workflow_needs_is_checked(make_trigger, rights, fields, expected):
+    shaping = Shaping(logical_date="{id}", if_date_taken="rerun")
+    trigger = make_trigger(shaping=shaping, ledger_table="ledger")
+    trigger.airflow.dags["process_orders"].fields = fields
+    trigger.airflow.create_user("admin", "admin", MAY_START + rights)
+
+    assert findings(trigger) == expected

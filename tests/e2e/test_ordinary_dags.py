@@ -1,0 +1,190 @@
+"""Files land in a bucket and start DAGs that were not written for dagbell, on Airflow 3 and 2."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import rig
+
+DAG_IDS = {"load_file", "load_day", "dated_in_default_args"}
+BUCKET = "lake"
+CHOICES = ["reject", "skip", "rerun"]
+SCHEDULED_DAY = "2025-01-01"
+
+
+class Team:
+    """One Airflow, and the workflows that start its DAGs. Each has a folder in the bucket."""
+
+    def __init__(self, aws, airflow):
+        self.aws, self.airflow, self.deployment = aws, airflow, None
+        self.name = f"fit{airflow.version}"
+
+    def workflow(self, key):
+        return self.deployment.workflow(key)
+
+    def upload(self, key, path):
+        name = f"{self.name}/{key}/{path}"
+        self.aws.client("s3").put_object(Bucket=BUCKET, Key=name, Body=b"")
+        return f"s3://{BUCKET}/{name}"
+
+    def mark(self, key, day):
+        return self.upload(key, f"dt={day}/_SUCCESS")
+
+    def runs_on(self, day, dag_id="load_day"):
+        return [run for run in self.airflow.runs(dag_id) if run["logical_date"].startswith(day)]
+
+    def finished_run(self, day):
+        (run,) = rig.wait_until(
+            lambda: [run for run in self.runs_on(day) if run["state"] == "success"],
+            what=f"the run of {day} to succeed",
+            timeout=180,
+            interval=0.5,
+        )
+        return run
+
+    def dead_letter_reason(self, key, record_id):
+        line = self.workflow(key).wait_for_log("rejected", record_ids=[record_id])
+        return self.workflow(key).dead_letters()[line["message_id"]].reason
+
+    def doctor(self, key):
+        report = self.deployment.dagbell("doctor", key, "--json", check=False)
+        return json.loads(report.stdout)["workflows"][0]["checks"]
+
+    def table(self, key, dag_id, settings, also=()):
+        secret = f"{self.name}/{key}"
+        rig.create_login(self.aws, self.airflow, dag_id=dag_id, secret=secret, also=also)
+        source = f'{{ bucket = "{BUCKET}", prefix = "{self.name}/{key}/" }}'
+        return (
+            f'[workflows.{key}]\ndag_id = "{dag_id}"\nairflow.secret = "{secret}"\n'
+            f"sources = [{source}]\n{settings}\n"
+        )
+
+    def config(self):
+        dated = 'id_format = "{folder}/dt={day}/_SUCCESS"\nlogical_date = "{day}"\n'
+        may_clear = [("can_edit", "DAG Run:load_day")]
+        return "".join(
+            [
+                f'name = "{self.name}"\nairflow.url = "{self.airflow.url}"\n',
+                self.table(
+                    "files",
+                    "load_file",
+                    'conf = { bucket = "{bucket}", key = "{key}", env = "prod" }',
+                ),
+                self.table("unfit", "load_file", 'conf = { env = "test", key = "{key}" }'),
+                self.table("reject", "load_day", dated),
+                self.table("skip", "load_day", dated + 'if_date_taken = "skip"'),
+                self.table("rerun", "load_day", dated + 'if_date_taken = "rerun"', may_clear),
+                self.table("defaults", "dated_in_default_args", dated),
+            ]
+        )
+
+
+@pytest.fixture(scope="module")
+def scheduling_airflow2():
+    with rig.running_airflow(2) as airflow:
+        yield airflow
+
+
+@pytest.fixture(scope="module", params=["airflow3", "scheduling_airflow2"])
+def team(request, aws, tmp_path_factory):
+    airflow = request.getfixturevalue(request.param)
+    shutil.copy(Path(__file__).with_name("ordinary_dags.py"), airflow.dags_folder)
+    rig.wait_until(
+        lambda: {dag["dag_id"] for dag in airflow.api("GET", "/dags")["dags"]} >= DAG_IDS,
+        what="Airflow to parse the DAGs",
+        timeout=180,
+        interval=0.5,
+    )
+    aws.client("s3").create_bucket(Bucket=BUCKET)
+    team = Team(aws, airflow)
+    team.deployment = rig.deploy(aws, team.config(), tmp_path_factory.mktemp(team.name))
+    return team
+
+
+def test_a_dag_with_required_params_runs_for_an_uploaded_file(team):
+    uri = team.upload("files", "a b.csv")
+
+    run_id = team.workflow("files").wait_for_log("started", record_ids=[uri])["run_id"]
+
+    key = f"{team.name}/files/a b.csv"
+    assert team.airflow.wait_for_task("load_file", run_id) == [BUCKET, key, "prod"]
+
+
+def test_a_refused_piece_is_a_dead_letter_and_a_refused_constant_waits(team):
+    wrong_file, wrong_conf = team.upload("files", "a.txt"), team.upload("unfit", "a.csv")
+
+    assert team.dead_letter_reason("files", wrong_file) == "params_refused"
+    line = team.workflow("unfit").wait_for_log("deferred", record_ids=[wrong_conf])
+    assert line["reason"] == "params_unmet"
+    assert line["detail"] in {"param bucket", "param env"}
+
+
+def test_the_doctor_compares_the_conf_with_the_params(team):
+    def problems(key):
+        return [(c["result"], c["finding"]) for c in team.doctor(key) if c["result"] != "ok"]
+
+    on_default = ("warning", "Every run will use the DAG's default for limit.")
+    assert problems("files") == [on_default]
+    assert problems("unfit") == [
+        ("failed", "The DAG refuses conf.env: 'test' is not one of ['dev', 'prod']."),
+        ("failed", "The DAG requires bucket, which conf does not set."),
+        on_default,
+    ]
+
+
+def test_the_doctor_checks_a_dated_workflow(team):
+    rerun, unscheduled = (
+        {check["name"]: check["result"] for check in team.doctor(key)}
+        for key in ("rerun", "defaults")
+    )
+
+    assert (rerun["dates"], rerun["schedule"], rerun["rerun"]) == ("ok", "warning", "ok")
+    assert unscheduled["schedule"] == "ok"
+
+
+@pytest.mark.parametrize("holder", ["ours", "scheduled"])
+@pytest.mark.parametrize("choice", CHOICES)
+def test_a_marker_runs_its_date_and_a_taken_date_is_handled_as_chosen(team, choice, holder):
+    day, workflow = f"2025-12-0{CHOICES.index(choice) + 1}", team.workflow(choice)
+    if holder == "ours":
+        team.mark(choice, day)
+    else:
+        day = SCHEDULED_DAY
+    before = team.finished_run(day)
+    assert before["run_type"] == ("manual" if holder == "ours" else "scheduled")
+    assert team.airflow.wait_for_task("load_day", before["dag_run_id"]) == [day]
+
+    marker = team.mark(choice, day)
+
+    if choice == "reject":
+        assert team.dead_letter_reason(choice, marker) == "date_taken"
+    elif choice == "skip":
+        assert workflow.wait_for_log("ignored", record_ids=[marker])["reason"] == "date_taken"
+    else:
+        rig.wait_until(lambda: team.runs_on(day)[0] != before, what="the run to be cleared")
+    workflow.queue.wait_until_drained()
+    after = team.finished_run(day)
+    assert after["dag_run_id"] == before["dag_run_id"]
+    assert (after["end_date"] > before["end_date"]) == (choice == "rerun")
+
+
+def test_an_event_that_is_sent_again_reruns_nothing(team):
+    workflow, day = team.workflow("rerun"), "2025-11-01"
+    endings = []
+
+    for event_id in ("first", "second", "second", "first"):
+        workflow.publisher.publish(f"s3://x/dt={day}/_SUCCESS", event_id=event_id)
+        workflow.queue.wait_until_drained()
+        endings.append(team.finished_run(day)["end_date"])
+
+    assert endings[0] < endings[1] == endings[2] == endings[3]
+
+
+@pytest.mark.parametrize("key", ["reject", "defaults"])
+def test_a_date_before_the_start_date_is_a_dead_letter_and_not_an_empty_run(team, key):
+    marker = team.mark(key, "2024-12-31")
+
+    assert team.dead_letter_reason(key, marker) == "date_out_of_range"
+    assert team.runs_on("2024-12-31", team.workflow(key).dag_id) == []
