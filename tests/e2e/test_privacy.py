@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import pytest
 
+import rig
+
 ADDRESS = "grace.hopper.planted@example.com"
 CARD = "4012888888881881"  # One of Visa's test numbers.
 CONTROL_ADDRESS = "alan.turing.control@example.com"
@@ -61,6 +63,12 @@ def send(workflow, planted):
     return workflow.queue.send(planted.body, MessageAttributes=planted.attributes or {})
 
 
+def run_ids(workflow):
+    """By message ID. If a restarting Airflow answers too late, the retry logs a duplicate."""
+    lines = workflow.log("started") + workflow.log("duplicate")
+    return {line["message_id"]: line["run_id"] for line in lines}
+
+
 def spellings(value):
     """As text, and as it would be in a URL, a binary column or a binary attribute."""
     data = value.encode()
@@ -109,7 +117,10 @@ def texts(sent, workflows, stack, aws, airflow3):
     for key, workflow in workflows.items():
         for planted, message_id in sent[key].values():
             if planted.outcome == "started":
-                run_id = workflow.wait_for_log("started", message_id=message_id)["run_id"]
+                run_id = rig.wait_until(
+                    lambda: run_ids(workflow).get(message_id),  # noqa: B023
+                    what="the message's run to be logged",
+                )
                 airflow3.wait_for_task(workflow.dag_id, run_id)
 
     ours = [each.log_text() for each in (unscreened, *workflows.values())]
@@ -122,7 +133,7 @@ def texts(sent, workflows, stack, aws, airflow3):
 @pytest.mark.parametrize("key", WORKFLOWS)
 def test_each_planted_message_takes_the_path_that_it_was_made_for(sent, workflows, key):
     letters = workflows[key].dead_letters()
-    outcomes = {line["message_id"]: "started" for line in workflows[key].log("started")}
+    outcomes = dict.fromkeys(run_ids(workflows[key]), "started")
     outcomes |= {message_id: letter.reason for message_id, letter in letters.items()}
 
     assert {path: outcomes.get(message_id) for path, (_, message_id) in sent[key].items()} == {
