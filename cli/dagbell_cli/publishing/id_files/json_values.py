@@ -82,7 +82,8 @@ def _tokens(pieces: Iterable[str]) -> Iterator[Token]:
             line += piece.endswith("\n")
         parser.close()
     except (ijson.JSONError, UnicodeError):  # Their text quotes the file.
-        raise LineError(line, "This is not valid JSON.") from None
+        hint = " If every line is exactly one ID, give --whole-lines." if line == 1 else ""
+        raise LineError(line, f"This is not valid JSON.{hint}") from None
     # Python refuses integers of over 4,300 digits, which ijson's C parser reports as SystemError.
     except (SystemError, ValueError, ArithmeticError):
         raise LineError(line, "A number here is far too long. Remove it, or quote it.") from None

@@ -24,6 +24,7 @@ _PIECE_LENGTH = 65_536
 _NOT_TEXT = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"PAR1")
 _MARKDOWN_FENCE = re.compile(r"```\w*\n?")
 _EXPONENT = re.compile(r"\d+([.,]\d+)?E[+-]\d+|\d[.,]\d+E\d+", re.IGNORECASE)
+_ROW_COUNT = re.compile(r"\(\d+ rows?( affected)?\)")  # The last line from psql or sqlcmd.
 # These fit the default ID rule, but are what a tool writes in the place of an ID.
 _WHOLE_FLOAT = re.compile(r"\d+\.0+")
 _PLACEHOLDER = re.compile(
@@ -97,6 +98,8 @@ def _checked(line: int, value: object, id_pattern: str | None, screen: Screen) -
             f"{text} is an ID that a spreadsheet has turned into a number. "
             "Export the column again as text.",
         )
+    if _ROW_COUNT.fullmatch(text):
+        raise LineError(line, "This is a count of rows, and not an ID. Remove it.")
     if not id_pattern and _PLACEHOLDER.fullmatch(text):
         raise LineError(line, f"{text[:20]} is not an ID. Remove the row, or fill it in.")
     try:
