@@ -25,8 +25,9 @@ class _Bookmark:
 
     def __init__(self, arrivals: Sequence[Arrival]) -> None:
         self.message = arrivals[0].message
-        # The key changes with any setting that changes the chunks, and survives a redrive.
-        self.key = digest([each.chunk.id for each in arrivals])
+        # The key changes with any setting that changes the chunks, and survives a redrive. A
+        # producer's second copy has its own, or the two would keep undoing each other's refusals.
+        self.key = digest(self.message.first_id, [each.chunk.id for each in arrivals])
         self.has_moved = False
         self._places = {arrival: place for place, arrival in enumerate(arrivals)}
         self._marks = bytearray([_WAITING] * len(arrivals))
@@ -66,7 +67,7 @@ class _Bookmark:
             code, detail = note["refusal"]
             self._refusal = Rejected(Reject(code), detail)
             self._moved_at_receive = note["receive_count"]
-        else:  # It was redriven or sent again, so Airflow may now take what it refused.
+        else:  # It was redriven, so Airflow may now take what it refused.
             self._marks = self._marks.replace(bytes([_REFUSED]), bytes([_WAITING]))
 
     def _marked(self, mark: int) -> list[Arrival]:

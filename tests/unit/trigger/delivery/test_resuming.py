@@ -136,3 +136,32 @@ def test_packed_a_slow_airflow_gets_through_refused_and_good_events_in_turn(make
     trigger.settle(trigger.message(listing(mixed)), at_most=8)
 
     assert sorted(trigger.ran()) == sorted(numbered("ord", 20))
+
+
+def test_two_copies_of_a_message_do_not_undo_each_others_progress(make_trigger):
+    trigger = make_trigger(dag_id="strict_orders")
+    trigger.slow_down(5)
+    body = [{"record_id": each, "event_id": each} for each in numbered("inv", 25)]
+    copies = [trigger.message(body), trigger.message(body)]
+
+    for _ in range(8):
+        copies = [each for copy in copies for each in trigger.invoke(copy)]
+
+    assert copies == []
+    assert len(trigger.dead_letters()) == 2
+
+
+def test_events_that_are_sent_again_to_a_new_airflow_are_not_taken_for_done(trigger):
+    record_ids = numbered("ord", 15)
+    body = [{"record_id": each, "event_id": each} for each in record_ids]
+    trigger.slow_down(5)
+    trigger.settle(trigger.message(body))
+    trigger.airflow.dags["process_orders"].runs.clear()
+    again = trigger.message(body)
+    trigger.airflow.interfere = lambda _: Response(503)
+    trigger.invoke(again)
+
+    trigger.airflow.interfere = lambda _: None
+    trigger.settle(again)
+
+    assert sorted(trigger.ran()) == sorted(record_ids)
