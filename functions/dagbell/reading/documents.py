@@ -36,7 +36,8 @@ _OTHER_COMPRESSION = (
 _MAY_BE_ENCODED = re.compile(r"[A-Z%={<]|[a-z0-9]{14}")
 # Short words decode to JSON by chance, as e30 does to {}. Padding shows that it was no chance.
 _WORD = re.compile(r"[\w+/-]{8,}|[\w+/-]{3,7}(?==+$)", re.ASCII)
-_LABEL = re.compile(r"0x|[A-Za-z0-9]{1,16}[_/-]")
+_LABEL = re.compile(r"(?:0x|[A-Za-z0-9]{1,32}[_/-])(?=.{8})")
+_MAX_LABELS = 6
 _URL = "URL encoding"
 _PERCENT_ESCAPE = r"%[0-9a-fA-F]{2}"
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
@@ -45,7 +46,7 @@ _BASE32 = r"[A-Za-z2-7]+"
 _MIN_LETTERS = 12
 
 _PADDING = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"
-# A document starts with one of these, unless it is plain text or deflate with its own code table.
+# A document starts with one of these, unless it is plain text or a longer stream of deflate.
 _FIRST_BYTES = frozenset(
     _PADDING
     + b'{["<'
@@ -53,17 +54,19 @@ _FIRST_BYTES = frozenset(
     + bytes(mark[0] for mark in _OTHER_COMPRESSION)
     + b"\x01\x63\x7b\xfb\x53\xe3\xab\xaa\x8b\x8a\xb3\xb2"  # Those characters, in bare deflate
 )
-_CODE_TABLE_BLOCKS = (4, 5)
-_MIN_CODE_TABLE_BYTES = 20
+_DEFLATE_BLOCKS = (3, 4, 5)
+_MIN_DEFLATE_BYTES = 20
 # Patterns that few IDs reach are compiled on first use, which keeps them out of a cold start.
 _OPENS_DOCUMENT = (
     # JSON, even if it is cut short, or has a schema registry's few bytes before it.
     rb""".{0,8}?[\s\["]*\{(?:\s|\\[nrt])*\\*["'][\w$@. -]{2,}\\*["']\s*:"""
+    rb'|\{".*\}\s*\{"'  # JSON Lines
     rb"|<\?xml|<([\w:]+)[ >].*(?:</\1|\"\s*/)>"
     rb"|\w{2,}=[\w%.@+-]*&\w{2,}="  # A form
 )
 _COMMON = b'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789 \n_@.-:,"{}=&/<>'
 _COMMON_OR_ZERO = _COMMON + b"\0"
+_PLAIN_TEXT = rb"[\s!-~]+"
 _BETWEEN_FIELDS = rb"[^\w.:/=+#@~|%?$-]+"
 _MIN_FIELDS = 3
 # Bytes score one for each common character, and lose more for each other. Fewer than one random ID
@@ -83,7 +86,8 @@ def texts_encoded_in(text: str, layers: int = 0) -> list[str]:
     if text.lstrip(' ["')[:1] in {"{", "<"} and _is_structured(text.encode(errors="replace")):
         raise RejectError(Reject.ENCODED_DOCUMENT, "the ID is JSON or XML")
     texts = []
-    for encoding, data in _decodings(text):
+    # Each label is one more decoding, so allowing several in every layer would multiply the work.
+    for encoding, data in _decodings(text, 1 if layers else _MAX_LABELS):
         if _is_compressed(data):
             raise RejectError(Reject.ENCODED_DOCUMENT, f"the ID is compressed data in {encoding}")
         plain = _in_utf8(data)
@@ -106,7 +110,7 @@ def is_document(text: str) -> bool:
     return False
 
 
-def _decodings(text: str) -> list[tuple[str, bytes]]:
+def _decodings(text: str, max_labels: int) -> list[tuple[str, bytes]]:
     if "%" in text and re.search(_PERCENT_ESCAPE, text):
         # A form writes its spaces as plus signs, while base64 needs its own.
         spellings = dict.fromkeys([text, text.replace("+", " ")])
@@ -116,8 +120,7 @@ def _decodings(text: str) -> list[tuple[str, bytes]]:
         words += _WORD.findall("".join(lines))
     found = []
     for word in words:
-        label = _LABEL.match(word)  # Such as msg_ before the document.
-        for letters in (word, word[label.end() :]) if label else (word,):
+        for letters in _without_labels(word, max_labels):
             # Base64 of more than a few bytes has both cases, and the other encodings have one.
             has_one_case = letters.islower() or letters.isupper() or letters.isdigit()
             if not has_one_case or text[-1] == "=":
@@ -130,13 +133,21 @@ def _decodings(text: str) -> list[tuple[str, bytes]]:
     return [(encoding, data) for encoding, data in found if not _is_noise(data)]
 
 
+def _without_labels(word: str, max_labels: int) -> list[str]:
+    """The word, and what follows each label at its start, such as msg_ or orders/2026/."""
+    rests = [word]
+    while len(rests) <= max_labels and (label := _LABEL.match(rests[-1])):
+        rests.append(rests[-1][label.end() :])
+    return rests
+
+
 def _is_noise(data: bytes) -> bool:
     """A quick test that spares most random IDs the slower ones."""
     if data and data[0] in _FIRST_BYTES:
         return False
-    may_have_code_table = len(data) >= _MIN_CODE_TABLE_BYTES and data[0] % 8 in _CODE_TABLE_BLOCKS
+    may_be_deflate = len(data) >= _MIN_DEFLATE_BYTES and data[0] % 8 in _DEFLATE_BLOCKS
     odd = len(data.translate(None, _COMMON_OR_ZERO))
-    return _PENALTY * odd >= len(data) and not may_have_code_table
+    return _PENALTY * odd >= len(data) and not may_be_deflate
 
 
 def _from_base32(letters: str) -> bytes:
@@ -179,18 +190,21 @@ def _is_structured(data: bytes) -> bool:
 
 def _is_compressed(data: bytes) -> bool:
     if data[:1] in _GZIP_OR_ZLIB_STARTS:
-        inflated, is_whole = _inflate(data, _GZIP_OR_ZLIB)
-        if is_whole or len(inflated) == _MAX_INFLATED_BYTES or _is_structured(inflated):
+        inflated, rest = _inflate(data, _GZIP_OR_ZLIB)
+        if rest is not None or len(inflated) == _MAX_INFLATED_BYTES or _is_structured(inflated):
             return True
     # Bare deflate has no header or checksum, and noise often inflates. Only the content can tell.
-    inflated, _ = _inflate(data, _BARE_DEFLATE)
+    inflated, rest = _inflate(data, _BARE_DEFLATE)
+    if rest == b"" and len(data) >= _MIN_DEFLATE_BYTES and re.fullmatch(_PLAIN_TEXT, inflated):
+        return True
     return (b":" in inflated and _is_structured(inflated)) or data.startswith(_OTHER_COMPRESSION)
 
 
-def _inflate(data: bytes, window_bits: int) -> tuple[bytes, bool]:
-    """The start of what the stream holds, and whether that is all."""
+def _inflate(data: bytes, window_bits: int) -> tuple[bytes, bytes | None]:
+    """The start of what the stream holds, and the bytes after its end, if it has been reached."""
     stream = zlib.decompressobj(window_bits)
     try:
-        return stream.decompress(data, _MAX_INFLATED_BYTES), stream.eof
+        inflated = stream.decompress(data, _MAX_INFLATED_BYTES)
     except zlib.error:
-        return b"", False
+        return b"", None
+    return inflated, stream.unused_data if stream.eof else None

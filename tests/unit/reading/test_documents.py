@@ -49,6 +49,8 @@ ENCODINGS = [
     lambda data: e.in_base64(e.in_base64(data)),
     lambda data: "base64:" + e.in_base64(data),
     lambda data: "msg_" + e.in_base64(data),
+    lambda data: "my_order_" + e.in_base64(data),
+    lambda data: "orders/2026/12/" + data.hex(),
     lambda data: quote(e.in_base64(data), safe=""),
     lambda data: base64.b32encode(data).decode(),
     lambda data: data.hex(),
@@ -112,6 +114,9 @@ def test_no_document_gets_into_a_run_or_a_log(trigger):
         '{"id":42}',
         "{}",
         "[1,2,3]",
+        '{"a":1}\n{"a":2}',
+        zlib.compress(b"ord_1,Ann Smith,12 Harbour Road", wbits=-15),
+        zlib.compress(b"<order><name>Ann Smith</name></order>", wbits=-15),
         json.dumps(ORDER)[:30],
         repr(ORDER),
         b'\0\0\0\0\7{"id":1}',  # As a schema registry frames it.
