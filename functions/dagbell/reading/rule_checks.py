@@ -9,6 +9,7 @@ from jmespath.exceptions import JMESPathError
 from dagbell.reading.paths import (
     Node,
     PathFunctions,
+    field_chains,
     is_envelope_call,
     nodes_in,
     top_fields,
@@ -30,6 +31,16 @@ _WRAPPER_FIELDS = {
     "TopicArn": "Use envelope().source",
     "Sns": "Start inside the message",
 }
+# What people bring from other languages, and how JMESPath writes it.
+_SLIPS = {
+    r"^\s*\$?\.|^\s*\$\[": "Start with a field's name, without $ or a dot",
+    r"[\u2018\u2019\u201c\u201d]": "Type the quotes again as plain ones",
+    r"(?<![=!<>])=(?!=)|===": "Compare with ==",
+    r"[=<>]\s*-?\d": "Put a number in backticks, as in total > `0`",
+    r"(?i)\s(?:and|or)\s": "Join conditions with && and ||",
+    r"\w-[A-Za-z]": 'Put a name that has a hyphen in double quotes, as in "order-id"',
+}
+_ENVELOPE_WITHOUT_BRACKETS = {("envelope", field) for field in ENVELOPE_FIELDS}
 _TEXT_TESTS = {"contains", "starts_with", "ends_with"}
 
 
@@ -85,6 +96,8 @@ def _expression_warnings(expression: str) -> Iterator[str]:
             f"{field} is a field of an envelope, and paths start at the payload inside it. "
             f"{_WRAPPER_FIELDS[field]}, unless your payload has such a field too."
         )
+    if any(chain[:2] in _ENVELOPE_WITHOUT_BRACKETS for chain in field_chains(expression)):
+        yield "reads envelope as a field of the payload. For the wrappers, write envelope()."
     tree = tree_of(expression)
     if tree["type"] == "literal":
         yield "is a constant, the same for every event. Write a field's name without single quotes."
@@ -98,6 +111,19 @@ def _expression_warnings(expression: str) -> Iterator[str]:
             yield "has a constant after ||, which always holds. Write a == 'x' || a == 'y'."
         elif node["type"] == "and_expression" and _contradict(*node["children"]):
             yield "asks one field to equal two values, which never holds. Use || in place of &&."
+        elif node["type"] == "comparator":
+            yield from _comparison_warnings(*node["children"])
+
+
+def _comparison_warnings(left: Node, right: Node) -> Iterator[str]:
+    if right["type"] != "literal":
+        return
+    if left["type"] == "literal":
+        yield "compares two constants. Write a field's name without single quotes."
+    parts = left["children"] if left["type"] == "subexpression" else []
+    is_in_envelope = parts and is_envelope_call(parts[0]) and parts[-1]["type"] == "field"
+    if is_in_envelope and isinstance(right["value"], int | float):
+        yield "compares text with a number or a boolean. envelope() gives only text, such as '1'."
 
 
 def _unquoted_word(node: Node) -> str | None:
@@ -106,10 +132,13 @@ def _unquoted_word(node: Node) -> str | None:
     if not (is_test or node["type"] == "comparator") or not node["children"]:
         return None
     first, last = node["children"][0], node["children"][-1]
+    if first["type"] == "multi_select_list" and last["type"] == "field":
+        # The c of contains([c, u], op).
+        return next((each["value"] for each in first["children"] if each["type"] == "field"), None)
     # A field named null is missing, so comparing with it works as it was meant to.
     if last["type"] != "field" or last["value"] == "null":
         return None
-    is_constant = first["type"] in {"literal", "multi_select_list"}
+    is_constant = first["type"] == "literal"
     return None if is_constant or node["value"] in {"lt", "lte", "gt", "gte"} else last["value"]
 
 
@@ -145,7 +174,9 @@ def checked_expression(expression: str) -> str:
     try:
         nodes = list(nodes_in(tree_of(expression)))
     except JMESPathError:
-        raise ValueError("must be a JMESPath expression such as after.id or op == 'c'") from None
+        raise ValueError(
+            f"must be a JMESPath expression such as after.id or op == 'c'{_slips_in(expression)}"
+        ) from None
     called = {node["value"] for node in nodes if node["type"] == "function_expression"}
     if unknown := called - vars(PathFunctions)["FUNCTION_TABLE"].keys():
         raise ValueError(f"must use JMESPath's own functions, and {min(unknown)} is not one")
@@ -156,6 +187,11 @@ def checked_expression(expression: str) -> str:
     if re.search(r"""[=!]=\s*("[^"]*"|true|false)\s*($|[&|)\]])""", expression):
         raise ValueError("must have text in single quotes ('c') and booleans in backticks (`true`)")
     return expression
+
+
+def _slips_in(expression: str) -> str:
+    unquoted = re.sub(r"""'[^']*'|"[^"]*"|`[^`]*`""", "''", expression)
+    return "".join(f". {cure}" for slip, cure in _SLIPS.items() if re.search(slip, unquoted))
 
 
 def _check_envelope_call(node: Node) -> None:

@@ -14,6 +14,10 @@ from dagbell.reading.rules import ReadingRules
         ({"match": 'starts_with(key, "in/")'}, "write 'in/'"),
         ({"match": "op == 'c' || 'u'"}, "always holds"),
         ({"match": "op == 'c' && op == 'u'"}, "never holds"),
+        ({"match": "contains([c, u], op)"}, "write 'c'"),
+        ({"match": "'detail-type' == 'Order Placed'"}, "compares two constants"),
+        ({"match": "envelope.type == 'paid'"}, "write envelope()"),
+        ({"match": "envelope().attributes.version == `2`"}, "gives only text"),
         ({"id_path": "'id'"}, "is a constant"),
         ({"id_path": "id", "event_id_path": "id"}, "counts as a repeat"),
         ({"id_pattern": "USER#.+"}, "Set screen = true"),
@@ -34,6 +38,8 @@ def test_a_probable_mistake_gets_one_warning(rules, words):
         {"match": "before.state != after.state && deleted_at == null && paid >= due"},
         {"match": "contains(['c', 'u'], op) && 'a' == kind"},
         {"id_path": "powertools_json(after).lines[0:2].id || 'none'"},
+        {"match": "contains([old, new], 'paid') && envelope.size == `2`"},
+        {"match": "envelope().attributes.kind != `null` && length(envelope().resources) > `0`"},
         {"id_pattern": ".+", "screen": True},
         {"id_pattern": r"\d+", "screen": False},
     ],
@@ -56,3 +62,20 @@ def test_a_call_that_cannot_work_is_a_mistake(match, words):
     (mistake,) = rule_mistakes(ReadingRules(match=match))
 
     assert words in mistake
+
+
+@pytest.mark.parametrize(
+    ("match", "cure"),
+    [
+        ("$.order.paid", "Start with a field's name, without $ or a dot"),
+        ("type = 'a-b or c'", "Compare with =="),
+        ("type == \u2018paid\u2019", "Type the quotes again as plain ones"),
+        ("total >= 10", "Put a number in backticks, as in total > `0`"),
+        ("paid AND sent", "Join conditions with && and ||"),
+        ("order-id", 'Put a name that has a hyphen in double quotes, as in "order-id"'),
+    ],
+)
+def test_a_habit_from_another_language_gets_its_cure(match, cure):
+    (mistake,) = rule_mistakes(ReadingRules(match=match))
+
+    assert mistake.endswith(f"op == 'c'. {cure}.")
