@@ -75,5 +75,10 @@ def _warnings(trials: Sequence[Trial], rules: ReadingRules) -> Iterator[str]:
     warnings = (screen_warning(each, rules.id_pattern, rules.screen) for each in record_ids)
     if warning := next(filter(None, warnings), None):
         yield warning
+    if any(trial.wrappers[:1] == ["SQS"] for trial in trials):
+        yield (
+            "An SQS record was read as a message's body, which is how EventBridge Pipes sends it. "
+            "If you copied it out of a Lambda event, give the whole event or the record's body."
+        )
     if len(trials) > 1 and all(trial.match is False for trial in trials):
         yield "match holds for none of these events."

@@ -19,6 +19,7 @@ MAX_INPUT_BYTES = 20_000_000
 
 # A message that is copied from a chat or a ticket often comes inside one.
 _CODE_FENCE = re.compile(r"\A```\w*\n|\n```\Z")
+_OPENS_JSON = re.compile(r'(?:\[\s*)?[{"]|```')
 _GAP = re.compile(r"[ \t\r]*(?:\n\s*|\Z)|(?<=[}\]])\s*(?=[{\[])")
 
 
@@ -32,7 +33,7 @@ class Sample:
 
 def read_samples(source: str) -> list[Sample]:
     """`source` is a file's path, - for standard input, or JSON itself."""
-    text = source if source.lstrip().startswith(("{", '["', "[{")) else _text_of(source)
+    text = source if _OPENS_JSON.match(source.strip(PADDING)) else _text_of(source)
     samples = [each for document in _documents(text.strip(PADDING)) for each in _samples(document)]
     if not samples:
         raise ConfigError("The input holds no message. Give a body, or what SQS returned for one.")
@@ -86,7 +87,11 @@ def _documents(text: str) -> list[str]:
     # Some of it is not JSON. A whole object on one line shows that each line is a message.
     lines = [line for line in text.split("\n") if line.strip(PADDING)]
     is_json_lines = any(line.startswith("{") and _parsed(line) for line in lines)
-    return lines if is_json_lines else [text]
+    if is_json_lines:
+        return lines
+    # Indented objects that came whole before the broken one are messages of their own.
+    are_objects = all(each.startswith("{") for each in (*documents, text[start:]))
+    return [*documents, text[start:]] if are_objects else [text]
 
 
 def _parsed(text: str) -> object:

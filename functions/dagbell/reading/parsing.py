@@ -11,6 +11,14 @@ NATIVE_FIELDS = frozenset({"record_id", "record_ids", "event_id"})
 
 PADDING = "\ufeff\u00a0\u200b \t\r\n"
 
+# What a printed dictionary or pasted text has where JSON needs a double quote or a space.
+_LOOKALIKES = {
+    "'": "a single quote",
+    "\u201c": "a curly quote",
+    "\u201d": "a curly quote",
+    "\u00a0": "a no-break space",
+}
+
 MAX_DEPTH = 10
 TOO_DEEP = f"the message is wrapped or encoded more than {MAX_DEPTH} times"
 
@@ -27,8 +35,7 @@ def parse(text: str) -> object:
         try:
             value = _DECODER.decode(text)
         except json.JSONDecodeError as error:
-            detail = f"the JSON breaks at character {error.pos + 1} of {len(text)}"
-            raise RejectError(Reject.UNREADABLE, detail) from None
+            raise RejectError(Reject.UNREADABLE, _where_it_breaks(text, error.pos)) from None
         except (ValueError, RecursionError):
             detail = "the JSON is nested too deeply, or has too long a number"
             raise RejectError(Reject.UNREADABLE, detail) from None
@@ -36,6 +43,14 @@ def parse(text: str) -> object:
             return value
         text = value
     raise RejectError(Reject.UNREADABLE, TOO_DEEP)
+
+
+def _where_it_breaks(text: str, position: int) -> str:
+    if position >= len(text):
+        return f"the JSON is cut short after {len(text)} characters"
+    place = f"the JSON breaks at character {position + 1} of {len(text)}"
+    lookalike = _LOOKALIKES.get(text[position])
+    return f"{place}, which is {lookalike}" if lookalike else place
 
 
 def text_from_base64(encoded: object) -> str:

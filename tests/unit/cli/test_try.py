@@ -118,16 +118,23 @@ def test_it_takes_messages_in_the_forms_that_people_have_them(attempt, content):
     assert fates(attempt(content, "--json")) == ["ord_1", "ord_2"]
 
 
-def test_a_body_can_be_the_argument(attempt, dagbell):
+@pytest.mark.parametrize("body", [TWO, f"[\n  {TWO}\n]", json.dumps(TWO), f"```\n{TWO}\n```"])
+def test_a_body_can_be_the_argument(attempt, dagbell, body):
     attempt(ONE)
 
-    assert fates(dagbell("try", "orders", TWO, "--json")) == ["ord_2"]
+    assert fates(dagbell("try", "orders", body, "--json")) == ["ord_2"]
 
 
 def test_a_broken_line_is_rejected_and_the_others_are_read(attempt):
     result = attempt(f'{{"record_id": \n{ONE}\n', "--json")
 
     assert (fates(result), result.exit_code) == (["unreadable", "ord_1"], 1)
+
+
+def test_a_broken_indented_message_leaves_those_before_it_whole(attempt):
+    result = attempt('{\n  "record_id": "ord_1"\n}\n{\n  "record_id": "ord_2",\n}', "--json")
+
+    assert fates(result) == ["ord_1", "unreadable"]
 
 
 def test_attributes_come_from_the_dump_or_the_option(attempt):
@@ -184,6 +191,10 @@ def test_the_path_that_it_suggests_works(attempt, body, path, record_id):
         ({"record_id": "inv_1 "}, {}, ["The ID ends with a space", "id_pattern"], 1),
         ({"record_id": "2608258423725620"}, {}, ["would start a run", "set screen = ["], 0),
         ({"a": 1, "b": {"c": 2}}, {}, ["The first are a, b.c."], 1),
+        ("{'record_id': 'a'}", {}, ["character 2 of 18, which is a single quote"], 1),
+        ("{\u201crecord_id\u201d: 1}", {}, ["which is a curly quote"], 1),
+        ('{"record_id": 1', {}, ["cut short after 15 characters"], 1),
+        (e.sqs_record('{"id": 1}'), {"id_path": "id"}, ["copied it out of a Lambda event"], 1),
         (ONE, {"pack": True}, ["would join a packed run"], 0),
         (ONE, {"match": "paid"}, ["is not applied", "would count as two events"], 0),
         ({"record_ids": [1, 2, 3]}, {"max_ids_per_run": 2}, ["would start 2 runs"], 0),
