@@ -1,6 +1,7 @@
 """Reads a configuration file, and the files that it extends."""
 
 import json
+import os
 import re
 import tomllib
 import unicodedata
@@ -37,7 +38,7 @@ def with_bases(file: File) -> list[File]:
     while isinstance(name := files[-1].table.get("extends"), str) and name:
         child = files[-1].path
         path = (child.parent if child else Path()) / name.replace("\\", "/")
-        if not path.is_file():
+        if not os.path.isfile(path):  # noqa: PTH113 (Path raises if it may not look)
             raise ConfigError(f"{child} extends {path}, which is not a file. Correct the path.")
         if any(each.path and each.path.resolve() == path.resolve() for each in files):
             loop = " extends ".join(str(each) for each in (*(f.path for f in files), path))

@@ -33,6 +33,11 @@ def risks(config: Config) -> Iterator[str]:
     yield from _shared_secrets(config)
     for key, workflow in config.workflows.items():
         yield from (f"workflows.{key}.{risk}" for risk in _workflow_risks(workflow))
+        if config.region and workflow.kms_key and region_of(workflow.kms_key) != config.region:
+            yield (
+                f"workflows.{key}.kms_key: SQS can use only a key in its own region, so nothing "
+                f"could be sent to the queues. Name a key in {config.region}."
+            )
         for index, source in enumerate(workflow.sources):
             if config.region and source.topic_arn and region_of(source.topic_arn) != config.region:
                 yield f"workflows.{key}.sources[{index}].topic_arn: {TOPIC_ELSEWHERE}"

@@ -254,3 +254,10 @@ def test_a_topic_in_another_region_is_a_risk(load, region, risky):
     text = f'region = "{region}"\n{VALID}sources = [{{ topic_arn = "{TOPIC}" }}]'
 
     assert any("cannot dead-letter" in risk for risk in risks(load(text))) is risky
+
+
+@pytest.mark.parametrize(("region", "risky"), [("us-east-1", False), ("eu-west-1", True)])
+def test_a_queues_key_in_another_region_is_a_risk(load, region, risky):
+    text = f'region = "{region}"\n{VALID}kms_key = "arn:aws:kms:us-east-1:123456789012:key/k1"'
+
+    assert any("key in its own region" in risk for risk in risks(load(text))) is risky

@@ -82,6 +82,7 @@ def test_each_mistake_is_listed_under_the_file_that_holds_it(load):
         ('extends = "prod.toml"', STAGE, "prod.toml extends base.toml extends prod.toml, which is"),
         ("", 'extends = "prod.toml"', "prod.toml extends prod.toml, which is a loop"),
         ('extends = "gone.toml"', STAGE, "base.toml extends gone.toml, which is not a file"),
+        pytest.param("", f'extends = "{"x" * 300}"', "x, which is not a file", id="long name"),
         ("name = ", STAGE, "base.toml is not valid TOML"),
         (BASE, 'extends = ["base.toml"]', "prod.toml needs fixing: extends: must be text"),
         (
