@@ -77,9 +77,8 @@ class Airflow:
 
     def create_run(self, run: Run) -> bool:
         """True if this call created the run, and False if it already existed."""
-        reply = self._call(
-            "POST", f"{self._dag_path}/dagRuns", partial(_run_body, run, self._constants)
-        )
+        body = partial(_run_body, run, self._constants, self._clock())
+        reply = self._call("POST", f"{self._dag_path}/dagRuns", body)
         if _is_run(reply, run.id):
             return True
         if reply.status == HTTPStatus.CONFLICT:
@@ -166,14 +165,18 @@ class Airflow:
         dated = (run for run in reply.fields["dag_runs"] if run.get("logical_date"))
         return next((r for r in dated if datetime.fromisoformat(r["logical_date"]) == date), None)
 
-    def clear_run(self, run_id: str) -> None:
-        """Have the run execute again. This is never resent, as a second one would restart it."""
+    def clear_run(self, run_id: str) -> Mapping[str, Any]:
+        """Have the run execute again. Returns the run, which is unchanged if it has no tasks.
+
+        This is never resent, as a second request would restart the run.
+        """
         path = f"{self._run_path(run_id)}/clear"
         reply = self._call("POST", path, lambda _: {"dry_run": False}, may_repeat=False)
         if reply.status == HTTPStatus.FORBIDDEN and reply.is_airflows_error:
             raise reply.deferral(Defer.CANNOT_RERUN)
         if not _is_run(reply, run_id):
             raise self._failure(reply)
+        return reply.fields
 
     def may_clear_runs(self) -> bool:
         """Test the permission with a dry run on a run that does not exist."""
@@ -273,10 +276,15 @@ class Airflow:
         return not session.is_airflow_2 and self._clock() >= self._cannot_read_until
 
 
-def _run_body(run: Run, constants: Mapping[str, object], session: Session) -> Mapping[str, object]:
+def _run_body(
+    run: Run, constants: Mapping[str, object], now: float, session: Session
+) -> Mapping[str, object]:
     conf = {"record_ids": run.record_ids, **constants, **dict(run.shape.conf)}
     body: dict[str, object] = {"dag_run_id": run.id, "conf": conf}
     if date := run.shape.logical_date:
+        if date.timestamp() > now and not session.is_airflow_2:
+            # Otherwise the run would wait for its date as a running one, using up max_active_runs.
+            body["run_after"] = date.isoformat()
         return body | {"logical_date": date.isoformat()}
     # A date that nobody asked for could clash with another run's, or precede start_date and give a
     # run with no tasks. Airflow 3 needs an explicit null. Airflow 2 uses the current time.

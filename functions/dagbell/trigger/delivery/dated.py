@@ -80,7 +80,8 @@ class _Rerun:
         self._clock = clock
         self._run = run
         self._date = date
-        self._key = f"rerun#{run.id}"
+        # If logical_date is changed, a note about one date's run says nothing about another's.
+        self._key = f"rerun#{run.id}#{date.isoformat()}"
 
     def resume(self) -> Outcome | None:
         """None if no earlier delivery began a rerun, or the run that it meant has been deleted."""
@@ -117,11 +118,14 @@ class _Rerun:
         if is_taken or not self._ledger.claim(ours, {right: last.pack if last else None}):
             raise DeferError(Defer.DATE_BUSY, "BeingCleared")
         try:
-            self._airflow.clear_run(holder["dag_run_id"])
+            cleared = self._airflow.clear_run(holder["dag_run_id"])
         except DeferError as error:
             if error.reason is Defer.CANNOT_RERUN:  # That request cannot arrive later.
                 self._ledger.claim(_GIVEN_UP, {right: ours})
             raise
+        if _ending_of(cleared) == ending:
+            self._ledger.claim(_GIVEN_UP, {right: ours})
+            raise RejectError(Reject.DATE_TAKEN, "that run has no tasks to rerun, so delete it")
         self._note_done(holder, ending)
         return Started(Run(holder["dag_run_id"], self._run.record_ids))
 

@@ -1,11 +1,12 @@
 """A date has one run. An event is never taken for a repeat because another run has its date."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 
 from dagbell.reading.shaping import Shaping
-from fakes.server import HANG_UP
+from fakes.server import HANG_UP, Response
 from tests.support.harness import reason_of
 
 DAY = datetime(2026, 12, 1, tzinfo=UTC)
@@ -112,6 +113,47 @@ def test_a_user_who_may_not_clear_is_told_and_the_rerun_follows_the_grant(dated)
     assert (trigger.invoke(message), trigger.reasons()) == ([message], ["cannot_rerun"])
     trigger.airflow.users["admin"].permissions = None
     assert (trigger.invoke(message), dag.cleared) == ([], ["r"])
+
+
+def test_a_run_without_tasks_cannot_be_rerun_so_the_event_is_a_dead_letter(dated):
+    trigger, dag = dated("rerun")
+    run = end(dag.add_run("r", {}, DAY))
+    trigger.airflow.interfere = lambda request: Response(200, run) if is_clear(request) else None
+    messages = [trigger.message(MARKER), trigger.message(MARKER)]
+
+    assert trigger.invoke(*messages) == []
+    assert trigger.reasons("rejected") == ["date_taken"] * 2
+
+    dag.runs.clear()
+    dag.dated_runs.clear()
+    assert (trigger.invoke(messages[0]), trigger.runs()) == ([], [[MARKER]])
+
+
+def test_a_rerun_that_was_waiting_follows_a_change_of_logical_date(dated):
+    trigger, dag = dated("rerun")
+    end(dag.add_run("midnight", {}, DAY))
+    end(dag.add_run("morning", {}, DAY.replace(hour=6)))
+    trigger.airflow.create_user("admin", "admin", MAY_START + MAY_READ)
+    message = trigger.message(MARKER)
+    assert trigger.invoke(message) == [message]
+
+    trigger.airflow.users["admin"].permissions = None
+    shaping = replace(trigger.settings.shaping, logical_date="{day}T06")
+    trigger.settings = replace(trigger.settings, shaping=shaping)
+    trigger.function = trigger.another_function()
+
+    assert (trigger.invoke(message), dag.cleared) == ([], ["morning"])
+
+
+def test_a_run_for_a_future_date_stays_queued_until_then(dated):
+    trigger, _ = dated()
+
+    trigger.invoke(trigger.message("dt=1999-01-01"), trigger.message("dt=2999-01-01"))
+
+    assert [each.json().get("run_after") for each in trigger.calls("POST", "/dagRuns")] == [
+        None,
+        "2999-01-01T00:00:00+00:00" if trigger.airflow.version == 3 else None,
+    ]
 
 
 @pytest.mark.parametrize("rights", [MAY_START, MAY_START + MAY_READ[:1]])
