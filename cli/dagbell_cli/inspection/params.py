@@ -9,7 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
+from jsonschema.exceptions import SchemaError, best_match
+from jsonschema.validators import validator_for
+from pydantic import JsonValue
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
@@ -27,7 +29,15 @@ def param_checks(params: Sequence[DagParam], conf: Mapping[str, Any]) -> Iterato
     if required:
         finding = f"The DAG requires {_names(required)}, which conf does not set."
         found.append(Check("params", "failed", finding, f"Set {_conf_line(conf, required)}"))
-    if optional := [each for each in unset if each not in required]:
+    # Airflow describes a param that has no default exactly as one whose default is None.
+    if unsure := [each for each in unset if not each.has_default and each not in required]:
+        finding = (
+            f"The DAG's default for {_names(unsure)} is None or missing, and Airflow does not show "
+            "which. If it is missing, every run will be refused."
+        )
+        fix = f"Unless None is meant, set {_conf_line(conf, [*required, *unsure])}"
+        found.append(Check("params", "warning", finding, fix))
+    if optional := [each for each in unset if each.has_default]:
         finding = f"Every run will use the DAG's default for {_names(optional)}."
         fix = f"If that is not meant, set {_conf_line(conf, [*required, *optional])}"
         found.append(Check("params", "warning", finding, fix))
@@ -46,13 +56,15 @@ def _refusals(params: Sequence[DagParam], shaping: Shaping) -> Iterator[Check]:
             yield Check("params", "failed", finding, f"Let the param {name} take a string.")
 
 
-def _objection(param: DagParam, value: object) -> str | None:
-    # An empty registry keeps the library from fetching a $ref over the network.
-    validator = Draft202012Validator(
-        param.schema, format_checker=Draft202012Validator.FORMAT_CHECKER, registry=Registry()
-    )
+def _objection(param: DagParam, value: JsonValue) -> str | None:
+    draft = validator_for(param.schema, default=Draft202012Validator)
     try:
+        draft.check_schema(param.schema)
+        # An empty registry keeps the library from fetching a $ref over the network.
+        validator = draft(param.schema, format_checker=draft.FORMAT_CHECKER, registry=Registry())
         error = best_match(validator.iter_errors(value))
+    except SchemaError as mistake:
+        return f"the param's own schema is wrong, as {mistake.message}"
     except Unresolvable:
         return None
     return error.message if error else None
@@ -68,7 +80,7 @@ def _conf_line(conf: Mapping[str, Any], missing: Sequence[DagParam]) -> str:
 
 def _example(param: DagParam) -> object:
     """A value to start from, which the person has to check."""
-    if choices := param.schema.get("enum"):
+    if choices := [each for each in param.schema.get("enum", []) if each is not None]:
         return choices[0]
     by_type = {"integer": 0, "number": 0, "boolean": False, "array": [], "object": {}}
     last_word = param.name.rpartition("_")[2]

@@ -13,6 +13,8 @@ _IF_THE_SCHEDULE_IS_FIRST = {
     "skip": "is ignored",
     "rerun": "reruns that run, which has none of dagbell's conf",
 }
+# Runs that an asset starts have no date on Airflow 3, and the moment of the update on Airflow 2.
+_TAKE_NO_DATES = {None, "None", "Asset", "Dataset", "Partitioned Asset", "PartitionedAtRuntime"}
 
 
 def examine_dated(airflow: Airflow, shaping: Shaping) -> Iterator[Check]:
@@ -43,13 +45,19 @@ def _range(ranges: list[DateRange], dag_id: str) -> Check:
 
 
 def _schedule(details: Mapping[str, Any], shaping: Shaping) -> Check:
-    # Airflow 3 has the first of these, and Airflow 2 the second.
-    if not (details.get("timetable_summary") or details.get("schedule_interval")):
+    if _schedule_in(details) in _TAKE_NO_DATES:
         return Check("schedule", "ok", "It has no schedule that could take a date.")
     return Check(
         "schedule",
         "warning",
         "Its own schedule competes for dates. An event whose date the schedule has taken "
         f"{_IF_THE_SCHEDULE_IS_FIRST[shaping.if_date_taken]}.",
-        "To leave its dates to dagbell, set schedule=None.",
+        "To leave its dates to dagbell, set schedule=None. "
+        "Its runs' data intervals then start and end at the logical date.",
     )
+
+
+def _schedule_in(details: Mapping[str, Any]) -> str | None:
+    if interval := details.get("schedule_interval"):  # Airflow 2. A timedelta has no "value".
+        return str(interval.get("value", interval))
+    return details.get("timetable_summary")

@@ -36,6 +36,7 @@ def verdicts(make_trigger):
         ({"tries": param(1, type="integer")}, {"tries": "3"}, ["failed"]),
         ({"tries": param(1, type="integer")}, {"tries": "{id}"}, ["failed"]),
         ({"day": param(type="string", format="date")}, {"day": "soon"}, ["failed"]),
+        ({"env": param(type="str")}, {"env": "prod"}, ["failed"]),
         ({"env": param(**{"$ref": "other.json"})}, {"env": "prod"}, ["ok"]),
     ],
 )
@@ -51,3 +52,10 @@ def test_the_fix_is_a_conf_line_that_keeps_what_is_already_set(verdicts):
     assert tomllib.loads(check.fix.removeprefix("Set ")) == {
         "conf": {"tries": 3, "s3_key": "{key}", "run env": "dev"}
     }
+
+
+def test_a_param_that_may_have_no_default_is_not_said_to_have_one(verdicts):
+    (check,) = verdicts({"env": param(enum=[None, "dev"])})
+
+    assert "None or missing" in check.finding
+    assert tomllib.loads(check.fix.partition(" set ")[2]) == {"conf": {"env": "dev"}}

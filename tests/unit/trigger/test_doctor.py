@@ -106,6 +106,13 @@ STARTED = {"start_date": "2020-01-01T00:00:00Z"}
         (MAY_READ, STARTED, {"rerun": "failed"}),
         (MAY_READ + MAY_CLEAR, {}, {"dates": "warning"}),
         (MAY_READ + MAY_CLEAR, STARTED | {"timetable_summary": "@daily"}, {"schedule": "warning"}),
+        (MAY_READ + MAY_CLEAR, STARTED | {"timetable_summary": "Asset"}, {}),
+        (MAY_READ + MAY_CLEAR, STARTED | {"schedule_interval": {"value": "Dataset"}}, {}),
+        (
+            MAY_READ + MAY_CLEAR,
+            STARTED | {"schedule_interval": {"days": 1}},
+            {"schedule": "warning"},
+        ),
     ],
 )
 def test_what_a_dated_workflow_needs_is_checked(make_trigger, rights, fields, expected):
