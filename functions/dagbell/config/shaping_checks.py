@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from dagbell.config.schema import WorkflowConfig
 from dagbell.core.reasons import RejectError
-from dagbell.reading.shaping import S3_URI, instant_in
+from dagbell.reading.shaping import S3_URI, Shaping, instant_in
 from dagbell.reading.templates import Template, parse_template
 
 _CDK_TOKEN = re.compile(r"\$\{Token\[.*?\]\}")  # CloudFormation puts text in its place.
@@ -90,3 +90,19 @@ def shaping_risks(workflow: WorkflowConfig) -> Iterator[str]:
         yield "pack: has no effect, because conf differs for each ID and so each gets its own run."
     if workflow.logical_date and not parse_template(workflow.logical_date).names:
         yield "logical_date: is the same for every event, so only the first gets a run of its own."
+    if workflow.if_date_taken == "rerun":
+        for key in _differing_within_a_date(workflow.shaping):
+            yield (
+                f"conf.{key}: can differ between the IDs of one date, but a rerun keeps the run's "
+                "old conf. The DAG would get the first ID's value again, and never the later ones."
+            )
+
+
+def _differing_within_a_date(shaping: Shaping) -> list[str]:
+    """The keys of conf whose values the date does not decide."""
+    in_date = set(parse_template(shaping.logical_date or "").names)
+    in_id = parse_template(shaping.id_format).names if shaping.id_format else ["key"]
+    if "id" in in_date or in_date.issuperset(in_id):
+        return []
+    differing = {"id", "key", *in_id} - in_date
+    return [key for key, each in shaping.templates.items() if differing.intersection(each.names)]

@@ -60,3 +60,16 @@ def test_a_likely_mistake_is_a_warning(settings, expected):
     (warning,) = set(risks(load(settings))) - set(risks(load("")))
 
     assert expected in warning
+
+
+@pytest.mark.parametrize(
+    ("id_format", "warned"),
+    [("s3://b/{day}/_SUCCESS", []), ("s3://b/{day}/{file}", ["workflows.orders.conf.key"])],
+)
+def test_a_rerun_that_would_miss_a_later_files_conf_is_a_warning(id_format, warned):
+    config = load(
+        f'id_format = "{id_format}"\nlogical_date = "{{day}}"\nif_date_taken = "rerun"\n'
+        'conf = { bucket = "{bucket}", key = "{key}", day = "{day}" }'
+    )
+
+    assert [each.partition(":")[0] for each in risks(config) if "old conf" in each] == warned
