@@ -11,6 +11,7 @@ from constructs import Construct
 from dagbell.config import Config, parse_config
 from dagbell.contract.names import gateway_name
 from dagbell_cdk.common.access import allow
+from dagbell_cdk.common.house_rules import set_boundary
 from dagbell_cdk.stack import DagbellStack
 from verify_aws.trial import CONFIGURATION_FILE, Role, bucket_name, role_name
 
@@ -20,7 +21,7 @@ def build(config: Config, outdir: str | None = None) -> App:
     app = App(context={"@aws-cdk/core:assetHashSalt": config.name}, outdir=outdir)
     stack = DagbellStack(app, config)
     product = list(stack.node.children)
-    fixtures = _add_fixtures(stack, config.name)
+    fixtures = _add_fixtures(stack, config.name, config.permissions_boundary)
     for each in product:  # They name the bucket and the operator as text, which implies no order.
         each.node.add_dependency(fixtures)
     # Retain nothing, so that CloudFormation deletes the queues. They deny that to the caller.
@@ -28,18 +29,19 @@ def build(config: Config, outdir: str | None = None) -> App:
     return app
 
 
-def _add_fixtures(stack: Stack, name: str) -> Construct:
+def _add_fixtures(stack: Stack, name: str, boundary: str | None) -> Construct:
     scope = Construct(stack, "Trial")
     s3.Bucket(scope, "Bucket", bucket_name=bucket_name(name))
 
     def add_role(role: Role, **policies: iam.PolicyDocument) -> None:
-        iam.Role(
+        made = iam.Role(
             scope,
             role,
             role_name=role_name(name, role),
             assumed_by=iam.AccountRootPrincipal(),
             inline_policies=policies,
         )
+        set_boundary(made, boundary)  # An account that demands one refuses any role without it.
 
     def everything(service: str, resource: str) -> iam.PolicyStatement:
         return allow([f"{service}:*"], [stack.format_arn(service=service, resource=resource)])

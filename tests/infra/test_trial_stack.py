@@ -13,6 +13,7 @@ NAME = "dagbell-verify-0123abcd"
 def resources_of(name, folder):
     given = {
         "name": "acme",
+        "permissions_boundary": "DeveloperBoundary",
         "airflow": {"url": "https://airflow.example.com", "secret": "acme/airflow"},
         "workflows": {"harmless": {"dag_id": "noop"}},
     }
@@ -34,6 +35,13 @@ def test_it_shares_no_code_that_its_removal_would_take_from_another_stack(resour
 
     assert keys(resources)
     assert not keys(resources) & keys(resources_of("dagbell-verify-4567abcd", tmp_path))
+
+
+def test_the_trials_own_roles_have_the_accounts_boundary_too(resources):
+    roles = [each["Properties"] for each in resources.values() if each["Type"] == "AWS::IAM::Role"]
+
+    assert f"{NAME}-outsider" in [each.get("RoleName") for each in roles]
+    assert all("DeveloperBoundary" in str(each.get("PermissionsBoundary")) for each in roles)
 
 
 def test_deleting_the_stack_retains_nothing(resources):
