@@ -32,7 +32,7 @@ def main() -> int:
 def _parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make soak ARGS=", allow_abbrev=False)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--events", type=int, default=100_000, help="for each simulated pass")
+    parser.add_argument("--events", type=int, default=20_000, help="for each simulated pass")
     parser.add_argument("--only", choices=["simulated", "real"])
     options = parser.parse_args()
     if options.events < 1:

@@ -64,6 +64,7 @@ class Team:
     def config(self):
         dated = 'id_format = "{folder}/dt={day}/_SUCCESS"\nlogical_date = "{day}"\n'
         may_clear = [("can_edit", "DAG Run:load_day")]
+        may_see_tasks = [("can_read", "Task Instances")]
         return "".join(
             [
                 f'name = "{self.name}"\nairflow.url = "{self.airflow.url}"\n',
@@ -76,7 +77,7 @@ class Team:
                 self.table("reject", "load_day", dated),
                 self.table("skip", "load_day", dated + 'if_date_taken = "skip"'),
                 self.table("rerun", "load_day", dated + 'if_date_taken = "rerun"', may_clear),
-                self.table("defaults", "dated_in_default_args", dated),
+                self.table("defaults", "dated_in_default_args", dated, may_see_tasks),
             ]
         )
 
@@ -188,3 +189,12 @@ def test_a_date_before_the_start_date_is_a_dead_letter_and_not_an_empty_run(team
 
     assert team.dead_letter_reason(key, marker) == "date_out_of_range"
     assert team.runs_on("2024-12-31", team.workflow(key).dag_id) == []
+
+
+def test_a_future_date_gets_a_run_that_waits(team):
+    workflow = team.workflow("defaults")
+
+    workflow.wait_for_log("started", record_ids=[team.mark("defaults", "2099-01-01")])
+
+    (run,) = team.runs_on("2099-01-01", workflow.dag_id)
+    assert run["state"] in ({"queued"} if team.airflow.version == 3 else {"queued", "running"})

@@ -98,7 +98,7 @@ class Reject(Reason):
     )
     DATE_TAKEN = (
         "date_taken",
-        'Another run has that logical date. To execute it again, set if_date_taken = "rerun".',
+        'Another run has that date. Delete that run and redrive, or set if_date_taken = "rerun".',
     )
     EXPIRED = (
         "expired",
