@@ -34,10 +34,12 @@ _OTHER_COMPRESSION = (
 
 # Most IDs have none of these signs of an encoding, and are never decoded.
 _MAY_BE_ENCODED = re.compile(r"[A-Z%={<]|[a-z0-9]{14}")
+_MAY_BE_ENCODED_IN_CAPITALS = re.compile(r"[%={<\s]|[A-Z0-9]{14}")
 # Short words decode to JSON by chance, as e30 does to {}. Padding shows that it was no chance.
 _WORD = re.compile(r"[\w+/-]{8,}|[\w+/-]{3,7}(?==+$)", re.ASCII)
 _LABEL = re.compile(r"(?:0x|[A-Za-z0-9]{1,32}[_/-])(?=.{8})")
 _MAX_LABELS = 6
+_LONG_RUN = re.compile(r"[A-Za-z0-9]{8}")
 _URL = "URL encoding"
 _PERCENT_ESCAPE = r"%[0-9a-fA-F]{2}"
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
@@ -81,13 +83,16 @@ def texts_encoded_in(text: str, layers: int = 0) -> list[str]:
 
     The caller bounds the text's length.
     """
-    if not _MAY_BE_ENCODED.search(text):
+    signs = _MAY_BE_ENCODED_IN_CAPITALS if text.isupper() else _MAY_BE_ENCODED
+    if not signs.search(text):
         return []
     if text.lstrip(' ["')[:1] in {"{", "<"} and _is_structured(text.encode(errors="replace")):
         raise RejectError(Reject.ENCODED_DOCUMENT, "the ID is JSON or XML")
     texts = []
-    # Each label is one more decoding, so allowing several in every layer would multiply the work.
-    for encoding, data in _decodings(text, 1 if layers else _MAX_LABELS):
+    # Each label is one more decoding. Short words, as in Order_Item_1001, are spared that, and so
+    # are inner layers, where the work would multiply.
+    max_labels = _MAX_LABELS if not layers and _LONG_RUN.search(text) else 1
+    for encoding, data in _decodings(text, max_labels):
         if _is_compressed(data):
             raise RejectError(Reject.ENCODED_DOCUMENT, f"the ID is compressed data in {encoding}")
         plain = _in_utf8(data)
