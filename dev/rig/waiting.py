@@ -1,11 +1,16 @@
+import random
 import socket
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
-from rig.errors import WaitTimeout
+from rig.errors import RigError, WaitTimeout
 
 LOOPBACK = "127.0.0.1"
+# The system gives higher ports to outgoing connections, and one of those could take a server's
+# port while the server is starting or stopped. Each process has its own order.
+_PORTS = iter(random.SystemRandom().sample(range(12_000, 32_000), 20_000))
 
 T = TypeVar("T")
 
@@ -23,9 +28,11 @@ def wait_until(
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind((LOOPBACK, 0))
-        return int(probe.getsockname()[1])
+    for port in _PORTS:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind((LOOPBACK, port))
+            return port
+    raise RigError("No port is free.")
 
 
 def is_listening(port: int) -> bool:
