@@ -4,6 +4,7 @@ import time
 import boto3
 import pytest
 
+from dagbell.reading.rules import ReadingRules
 from fakes.server import Response
 from tests.support.harness import creating_runs
 
@@ -64,3 +65,14 @@ def test_an_id_is_text_and_never_a_pattern(trigger, trace):
 def test_an_unknown_id_and_a_bad_duration_are_explained(trace):
     assert "No function has logged that ID in the last 7d" in trace("ord_1").stderr
     assert trace("ord_1", "--since", "soon").exit_code == 2
+
+
+class TestWithMatch:
+    @pytest.fixture
+    def trigger(self, make_trigger):
+        return make_trigger(rules=ReadingRules(id_path="id", match="op == 'c'"))
+
+    def test_an_id_in_an_ignored_event_is_shown_as_ignored(self, trigger, trace):
+        trigger.invoke(trigger.message({"id": "ord_1", "op": "d"}))
+
+        assert steps(trace("ord_1", "--json")) == [("ignored", "no_match", 1)]
