@@ -137,7 +137,7 @@ class World:
         ledger = FaultyLedger(self._ledger, self.faults)
         with (
             patch("boto3.client", lambda service, *_, **__: clients[service]),
-            patch("dagbell.trigger.handler.DynamoLedger", lambda *_: ledger),
+            patch("dagbell.trigger.delivery.ledger.DynamoLedger", lambda *_: ledger),
             patch("urllib3.PoolManager", lambda **_: self.pool),
         ):
             yield

@@ -1,5 +1,7 @@
 """The Lambda entry point, and the one place where the trigger's parts are wired together."""
 
+# ruff: noqa: PLC0415 - a part that a workflow does not use must not slow its cold start.
+
 import random
 import time
 import uuid
@@ -16,23 +18,20 @@ from dagbell.contract.settings import TriggerSettings, load_settings
 from dagbell.core.deadline import Deadline
 from dagbell.core.deferrals import Defer
 from dagbell.core.library_logs import silence_libraries
+from dagbell.core.runs import Run
 from dagbell.sqs.messages import Message
 from dagbell.trigger.backlog import Backlog, Timing
 from dagbell.trigger.batch import dead_letter_rejected, judge_batch, plan_delays
 from dagbell.trigger.connecting import QUICK_AWS, connect_to_airflow
 from dagbell.trigger.delivery.arrivals import Deliver
-from dagbell.trigger.delivery.dated import DatedRuns
 from dagbell.trigger.delivery.direct import deliver_directly
-from dagbell.trigger.delivery.ledger import DynamoLedger
-from dagbell.trigger.delivery.packed import Packer
 from dagbell.trigger.delivery.resuming import deliver_the_rest
-from dagbell.trigger.doctor import report
 from dagbell.trigger.notes import Notes
-from dagbell.trigger.outcomes import Verdict
+from dagbell.trigger.outcomes import Outcome, Verdict
 from dagbell.trigger.pause import PauseWatch
 from dagbell.trigger.queues import Queues
 from dagbell.trigger.seniority import Seniority
-from dagbell.trigger.starter import RunStarter
+from dagbell.trigger.starter import RunStarter, create_run
 from dagbell.trigger.telemetry import Telemetry
 
 if TYPE_CHECKING:
@@ -76,10 +75,10 @@ class Trigger:
         )
         self._ledger = None
         if table := settings.ledger_table:
+            from dagbell.trigger.delivery.ledger import DynamoLedger
+
             self._ledger = DynamoLedger(dynamodb(), table, self._airflow_deadline, clock)
-        self._dated = DatedRuns(
-            self._airflow, self._ledger, clock, skips=settings.shaping.if_date_taken == "skip"
-        )
+        self._create_run = self._run_creator()
         sqs = cache(lambda: boto3.client("sqs", config=QUICK_AWS))
         self._queues = Queues(sqs, settings, self._sqs_deadline)
 
@@ -94,14 +93,27 @@ class Trigger:
         return {"batchItemFailures": [{"itemIdentifier": message.id} for message in waiting]}
 
     def _examine(self) -> dict[str, Any]:
+        from dagbell.trigger.doctor import report
+
         # Use a new connection, so that a cached session or refusal cannot affect the result.
         transport = Transport(self._airflow_deadline, ca_file=self._settings.ca_file)
         airflow = connect_to_airflow(self._settings, transport, self._clock)
         return report(airflow, self._settings, self._clock())
 
+    def _run_creator(self) -> Callable[[Run], Outcome]:
+        shaping = self._settings.shaping
+        if not shaping.logical_date:
+            return partial(create_run, self._airflow)
+        from dagbell.trigger.delivery.dated import DatedRuns
+
+        skips = shaping.if_date_taken == "skip"
+        return DatedRuns(self._airflow, self._ledger, self._clock, skips=skips).create
+
     def _delivery(self, starter: RunStarter) -> Deliver:
         if not (self._ledger and self._settings.packs):
             return partial(deliver_directly, starter=starter, fifo=self._settings.fifo)
+        from dagbell.trigger.delivery.packed import Packer
+
         return Packer(
             self._ledger,
             starter,
@@ -113,9 +125,7 @@ class Trigger:
     def _settle(self, messages: list[Message]) -> list[Message]:
         """Returns the messages that stay in the queue."""
         settings, now = self._settings, self._clock()
-        starter = RunStarter(
-            self._airflow, self._backlog, self._airflow_deadline, self._dated.create
-        )
+        starter = RunStarter(self._airflow, self._backlog, self._airflow_deadline, self._create_run)
         deliver = partial(
             deliver_the_rest, deliver=self._delivery(starter), notes=self._notes, fifo=settings.fifo
         )
