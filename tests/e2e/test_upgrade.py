@@ -168,11 +168,11 @@ def test_everything_in_flight_finishes_once(version, aws, airflow3, spanner, tmp
         outbox = upgrade.leave_outbox_rows()
         upgrade.leave_messages()
 
+        assert old.workflow("packed").queue.depth() == 4
         new.deploy()
         assert new.function_properties("packed")["Code"] != old_code
-        assert all(
-            new.workflow(key).queue.depth() == 4 for key in ("unpacked", "packed", "ordered")
-        )
+        # The pack may already have finished, as the new code looks its run up.
+        assert [new.workflow(key).queue.depth() for key in ("unpacked", "ordered")] == [4, 4]
         upgrade.proxy.loses_replies, upgrade.proxy.refused = False, set()
 
         for plan in (open_plan, None):
