@@ -7,6 +7,7 @@ from dagbell.contract.settings import OutboxLocation
 from dagbell.outbox.database import Database, bound
 from dagbell.outbox.leases import Leases
 
+_ROWS_AT_ONCE = 200
 _INSERT = """INSERT INTO DagbellOutbox (EventId, Workflow, Payload)
 SELECT e, @workflow, PARSE_JSON(REPLACE(@payload, '$ID', e)) FROM UNNEST(@event_ids) AS e"""
 
@@ -22,7 +23,10 @@ class Outbox:
     def insert(self, *event_ids, workflow="orders", payload=None):
         """Unless given a payload, each row's record ID is its event ID."""
         text = json.dumps({"record_id": "$ID"} if payload is None else payload)
-        self.execute(_INSERT, workflow=workflow, payload=text, event_ids=list(event_ids))
+        # On a busy machine, the emulator cannot finish a large statement within its 30 seconds.
+        for start in range(0, len(event_ids), _ROWS_AT_ONCE):
+            some = list(event_ids[start : start + _ROWS_AT_ONCE])
+            self.execute(_INSERT, workflow=workflow, payload=text, event_ids=some)
 
     def execute(self, sql, **values):
         self.database.run_in_transaction(lambda each: each.execute_update(sql, *bound(values)))
