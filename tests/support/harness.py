@@ -17,6 +17,8 @@ from dagbell.trigger.handler import Trigger
 from fakes.server import HANG_UP
 
 SECRET = "acme/airflow"
+MAY_START = [("can_edit", "DAG:process_orders"), ("can_create", "DAG Run:process_orders")]
+MAY_READ = [("can_read", "DAG:process_orders"), ("can_read", "DAG Run:process_orders")]
 
 
 class Clock:

@@ -31,7 +31,7 @@ from dagbell.trigger.outcomes import Outcome, Verdict
 from dagbell.trigger.pause import PauseWatch
 from dagbell.trigger.queues import Queues
 from dagbell.trigger.seniority import Seniority
-from dagbell.trigger.starter import RunStarter, create_run
+from dagbell.trigger.starter import RunStarter
 from dagbell.trigger.telemetry import Telemetry
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ class Trigger:
             from dagbell.trigger.delivery.ledger import DynamoLedger
 
             self._ledger = DynamoLedger(dynamodb(), table, self._airflow_deadline, clock)
-        self._create_run = self._run_creator()
+        self._create_dated = self._dated_creator()
         sqs = cache(lambda: boto3.client("sqs", config=QUICK_AWS))
         self._queues = Queues(sqs, settings, self._sqs_deadline)
 
@@ -100,10 +100,10 @@ class Trigger:
         airflow = connect_to_airflow(self._settings, transport, self._clock)
         return report(airflow, self._settings, self._clock())
 
-    def _run_creator(self) -> Callable[[Run], Outcome]:
+    def _dated_creator(self) -> Callable[[Run], Outcome] | None:
         shaping = self._settings.shaping
         if not shaping.logical_date:
-            return partial(create_run, self._airflow)
+            return None
         from dagbell.trigger.delivery.dated import DatedRuns
 
         skips = shaping.if_date_taken == "skip"
@@ -125,7 +125,9 @@ class Trigger:
     def _settle(self, messages: list[Message]) -> list[Message]:
         """Returns the messages that stay in the queue."""
         settings, now = self._settings, self._clock()
-        starter = RunStarter(self._airflow, self._backlog, self._airflow_deadline, self._create_run)
+        starter = RunStarter(
+            self._airflow, self._backlog, self._airflow_deadline, self._create_dated
+        )
         deliver = partial(
             deliver_the_rest, deliver=self._delivery(starter), notes=self._notes, fifo=settings.fifo
         )

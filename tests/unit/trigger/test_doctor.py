@@ -5,7 +5,7 @@ import pytest
 from dagbell.contract.questions import DOCTOR_EVENT
 from dagbell.reading.shaping import Shaping
 from fakes.server import HANG_UP, Response
-from tests.support.harness import creating_runs
+from tests.support.harness import MAY_READ, MAY_START, creating_runs
 
 
 def findings(trigger):
@@ -92,8 +92,6 @@ def test_a_proxys_refusal_says_nothing_about_permissions(trigger, status, reason
     assert (last["result"], last["finding"]) == ("failed", f"{reason} (HTTP {status})")
 
 
-MAY_START = [("can_edit", "DAG:process_orders"), ("can_create", "DAG Run:process_orders")]
-MAY_READ = [("can_read", "DAG:process_orders"), ("can_read", "DAG Run:process_orders")]
 MAY_CLEAR = [("can_edit", "DAG Run:process_orders")]
 STARTED = {"start_date": "2020-01-01T00:00:00Z"}
 

@@ -7,12 +7,10 @@ import pytest
 
 from dagbell.reading.shaping import Shaping
 from fakes.server import HANG_UP, Response
-from tests.support.harness import reason_of
+from tests.support.harness import MAY_READ, MAY_START, reason_of
 
 DAY = datetime(2026, 12, 1, tzinfo=UTC)
 MARKER = "dt=2026-12-01"
-MAY_START = [("can_edit", "DAG:process_orders"), ("can_create", "DAG Run:process_orders")]
-MAY_READ = [("can_read", "DAG:process_orders"), ("can_read", "DAG Run:process_orders")]
 
 
 @pytest.fixture(params=[3, 2], ids=["airflow3", "airflow2"])
