@@ -21,6 +21,11 @@ class Metric(StrEnum):
     CREDENTIALS_REFUSED = "CredentialsRefused"
     DAG_PAUSED = "DagPaused"
     FAULTS = "Faults"
+    GATHERED = "Gathered"
+    WINDOWS_OPENED = "WindowsOpened"
+    WINDOWS_CLOSED = "WindowsClosed"
+    WINDOW_OVERDUE = "WindowOverdue"
+    NOTED = "Noted"
 
 
 class OutboxMetric(StrEnum):

@@ -30,7 +30,11 @@ _CREDENTIAL_TROUBLE = {
     Defer.CANNOT_RERUN,
 }
 _OUR_FAULTS = {Defer.INTERNAL_ERROR, Defer.DLQ_UNWRITABLE, Defer.LEDGER_UNAVAILABLE}
-_UNITS = {Metric.MESSAGE_AGE: MetricUnit.Seconds, Metric.AIRFLOW_LATENCY: MetricUnit.Milliseconds}
+_UNITS = {
+    Metric.MESSAGE_AGE: MetricUnit.Seconds,
+    Metric.WINDOW_OVERDUE: MetricUnit.Seconds,
+    Metric.AIRFLOW_LATENCY: MetricUnit.Milliseconds,
+}
 
 
 class Telemetry:
