@@ -4,52 +4,23 @@ import base64
 import re
 import secrets
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice
-from typing import Any, Literal
-from urllib.parse import parse_qsl, unquote
+from typing import Literal
+from urllib.parse import parse_qs, unquote
 
+from fakes.dag import Dag, Json
 from fakes.server import HANG_UP, Request, Response, serving
 
-Json = dict[str, Any]
 Permissions = frozenset[tuple[str, str]]
 
 _DAG_ROUTE = re.compile(
     r"/dags/(?P<dag>[^/]+)"
     r"(?:/details|(?P<tasks>/tasks)|(?P<runs>/dagRuns(?:/(?P<run>[^/]+)(?P<clear>/clear)?)?))?"
 )
-
-
-@dataclass
-class Dag:
-    id_pattern: str = ".*"
-    paused: bool = False
-    runs: dict[str, Json] = field(default_factory=dict)
-    executed: int = 0  # How many of the runs are no longer queued.
-    fields: Json = field(default_factory=dict)
-    tasks: list[Json] = field(default_factory=list)
-    params: dict[str, str] = field(default_factory=dict)  # Each is required, and has a pattern.
-    dated_runs: dict[datetime, Json] = field(default_factory=dict)
-    cleared: list[str] = field(default_factory=list)
-
-    def add_run(self, run_id: str, conf: Json, date: datetime | None = None) -> Json:
-        run = {"dag_run_id": run_id, "state": "queued", "conf": conf, "end_date": None}
-        self.runs[run_id] = run | {"logical_date": date and date.isoformat()}
-        if date:
-            self.dated_runs[date] = self.runs[run_id]
-        return self.runs[run_id]
-
-    def refused_param(self, conf: Json) -> str | None:
-        if not all(re.search(self.id_pattern, each) for each in conf["record_ids"]):
-            return "record_ids"
-        fits = (
-            (name, name in conf and re.search(pattern, str(conf[name])))
-            for name, pattern in self.params.items()
-        )
-        return next((name for name, fit in fits if not fit), None)
 
 
 @dataclass
@@ -70,8 +41,11 @@ class FakeAirflow:
 
     username = password = "admin"
 
-    def __init__(self, version: int, path_prefix: str = "") -> None:
+    def __init__(
+        self, version: int, path_prefix: str = "", clock: Callable[[], float] = time.time
+    ) -> None:
         self.version = version
+        self.page_cap = 100
         self.release: str | None = None  # What it reports, if not the version that the rig runs.
         self.sign_on: Literal["password", "oauth", "keycloak"] = "password"
         self.url = self.path_prefix = path_prefix
@@ -81,12 +55,17 @@ class FakeAirflow:
             "paused_orders": Dag(paused=True),
             "strict_orders": Dag(id_pattern="^ord_"),
         }
+        self.keep_time_by(clock)
         self.users = {self.username: User(self.password, None)}
         self.tokens: dict[str, User | None] = {}  # None once expired.
         self.requests: list[Request] = []
         self.interfere: Callable[[Request], Response | None] = lambda _: None
         self.lose_reply: Callable[[Request], bool] = lambda _: False
         self._lock = threading.Lock()
+
+    def keep_time_by(self, clock: Callable[[], float]) -> None:
+        for dag in self.dags.values():
+            dag.clock = clock
 
     def create_user(
         self, username: str, password: str, permissions: Iterable[tuple[str, str]] = ()
@@ -199,17 +178,28 @@ class FakeAirflow:
         if request.method == "POST":
             if request.json().get("dry_run", True):
                 return Response(200, {"task_instances": []})
-            run |= {"state": "queued", "end_date": None}
+            dag.set_state(run_id, "queued")
             dag.cleared.append(run_id)
-        return Response(200, run)
+        return Response(200, self._shown(run))
 
     def _list_runs(self, request: Request, dag: Dag) -> Response:
-        query = dict(parse_qsl(request.target.partition("?")[2]))
-        if date := query.get("execution_date_gte" if self._is_legacy else "logical_date_gte"):
-            found = dag.dated_runs.get(datetime.fromisoformat(date))
-            return Response(200, {"dag_runs": [found] if found else []})
-        oldest = [{"dag_run_id": each} for each in islice(dag.runs, dag.executed, dag.executed + 1)]
-        return Response(200, {"total_entries": len(dag.runs) - dag.executed, "dag_runs": oldest})
+        query = parse_qs(request.target.partition("?")[2])
+        if self._is_legacy and "run_id_pattern" in query:
+            return Response(400, {"detail": "Extra query parameter(s) run_id_pattern not in spec"})
+        runs = dag.select(query, nulls_match=not self._is_legacy)
+        offset, limit = int(query.get("offset", [0])[0]), int(query.get("limit", [50])[0])
+        page = [self._shown(run) for run in runs[offset : offset + min(limit, self.page_cap)]]
+        if self._is_legacy and "fields" in query:
+            page = [{key: run[key] for key in query["fields"][0].split(",")} for run in page]
+        return Response(200, {"total_entries": len(runs), "dag_runs": page})
+
+    def _shown(self, run: Json) -> Json:
+        if not self._is_legacy:
+            return {key: run[key] for key in run.keys() - {"updated_at", "execution_date"}}
+        hidden = {"updated_at", "execution_date", "queued_at", "run_after"}
+        return {key: run[key] for key in run.keys() - hidden} | {
+            "logical_date": run["execution_date"]
+        }
 
     def _create_run(self, dag: Dag, body: Json) -> Response:
         is_undated = not body.get("logical_date")
@@ -227,7 +217,7 @@ class FakeAirflow:
             )
         if run_id in dag.runs or date in dag.dated_runs:
             return Response(409, {"detail": {"reason": "Unique constraint violation"}})
-        return Response(200, dag.add_run(run_id, conf, date))
+        return Response(200, self._shown(dag.add_run(run_id, conf, date)))
 
     def _forbidden(self) -> Response:
         if self._is_legacy:

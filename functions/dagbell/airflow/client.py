@@ -71,6 +71,10 @@ class Airflow:
         self._run_page = session.url + self._dag_path + page
         return session
 
+    @property
+    def session(self) -> Session:
+        return self._session or self.sign_in()
+
     def run_url(self, run_id: str) -> str:
         """The run's page in Airflow's UI."""
         return self._run_page + quote(run_id, safe="")
@@ -101,11 +105,16 @@ class Airflow:
 
     def has_run(self, run_id: str) -> bool | None:
         """Whether the run exists, or None if the user may not read runs."""
+        run = self.run(run_id)
+        return None if run is None else bool(run)
+
+    def run(self, run_id: str) -> Mapping[str, Any] | None:
+        """The run, which is empty if it does not exist, or None if the user may not read runs."""
         reply = self._get_run(run_id)
         if _is_run(reply, run_id):
-            return True
+            return reply.fields
         if reply.status == HTTPStatus.NOT_FOUND and reply.is_airflows_error:
-            return False
+            return {}
         if reply.status == HTTPStatus.FORBIDDEN:
             return None
         raise reply.unexpected()
@@ -130,11 +139,17 @@ class Airflow:
 
     def queued_runs(self) -> QueuedRuns | None:
         """The runs that wait for the scheduler, or None if the user may not read runs."""
-        reply = self._call("GET", f"{self._dag_path}/dagRuns?state=queued&limit=1")
-        count = reply.fields.get("total_entries")
-        if reply.status == HTTPStatus.OK and isinstance(count, int):
-            oldest = reply.fields.get("dag_runs") or [{}]  # Airflow lists the oldest first.
-            return QueuedRuns(count, oldest[0].get("dag_run_id"))
+        page = self.list_runs({"state": "queued", "limit": 1})
+        if page is None:
+            return None
+        oldest = page.get("dag_runs") or [{}]  # Airflow lists the oldest first.
+        return QueuedRuns(page["total_entries"], oldest[0].get("dag_run_id"))
+
+    def list_runs(self, query: Mapping[str, object]) -> Mapping[str, Any] | None:
+        """One page of `dag_runs`, with `total_entries`, or None if the user may not read runs."""
+        reply = self._call("GET", f"{self._dag_path}/dagRuns?{urlencode(query, doseq=True)}")
+        if reply.status == HTTPStatus.OK and isinstance(reply.fields.get("total_entries"), int):
+            return reply.fields
         if reply.status == HTTPStatus.FORBIDDEN:
             return None
         raise self._failure(reply)
@@ -155,9 +170,7 @@ class Airflow:
 
     def run_at(self, date: datetime) -> Mapping[str, Any] | None:
         """The run that has this logical date, if one has."""
-        field = (
-            "execution_date" if (self._session or self.sign_in()).is_airflow_2 else "logical_date"
-        )
+        field = "execution_date" if self.session.is_airflow_2 else "logical_date"
         query = urlencode({f"{field}_{side}": date.isoformat() for side in ("gte", "lte")})
         reply = self._call("GET", f"{self._dag_path}/dagRuns?{query}")
         if reply.status != HTTPStatus.OK or "dag_runs" not in reply.fields:

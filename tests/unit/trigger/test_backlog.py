@@ -89,7 +89,8 @@ def test_steady_traffic_does_not_starve_a_burst_behind_a_slow_dag():
 
 def test_a_backlog_that_others_made_is_noticed(trigger):
     trigger.invoke(trigger.message("ord_1"))
-    trigger.airflow.dags["process_orders"].runs |= {str(n): {} for n in range(500)}
+    for number in range(500):
+        trigger.airflow.dags["process_orders"].add_run(str(number), {})
     trigger.clock.now += 10
     message = trigger.message("ord_2")
 
