@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from dagbell.config.regions import REGIONS_WITHOUT_OPERATORS, no_operators_in, region_of
-from dagbell.config.schema import KEYS_OF_OUR_QUEUE, KEYS_OF_THE_FUNCTION, MAX_TAGS, Config
+from dagbell.config.schema import KEYS_OF_OUR_QUEUE, KEYS_THAT_DO_NOT_APPLY, MAX_TAGS, Config
 from dagbell.config.shaping_checks import shaping_mistakes
 from dagbell.config.values import is_deferred, is_loopback
 from dagbell.contract.names import MAX_NAME_LENGTH, gateway_name
@@ -45,10 +45,10 @@ def mistakes(config: Config) -> Iterator[str]:
 
 def _workflow_mistakes(config: Config, key: str) -> Iterator[str]:
     yield from _name_mistakes(config, key)
-    if config.workflows[key].mode == "sensor":
-        yield from _sensor_mistakes(config, key)
-    else:
+    if config.workflows[key].mode == "trigger":
         yield from _trigger_mistakes(config, key)
+    else:
+        yield from _sensor_mistakes(config, key)
     yield from _source_mistakes(config, key)
     yield from _existing_queue_mistakes(config, key)
     if len(config.tags | config.workflows[key].tags) > MAX_TAGS:
@@ -123,8 +123,13 @@ def _sensor_mistakes(config: Config, key: str) -> Iterator[str]:
     workflow = config.workflows[key]
     if not workflow.readers:
         yield f"workflows.{key}.readers: is missing. Name the role that Airflow's workers run as."
-    for stray in sorted(workflow.model_fields_set & KEYS_OF_THE_FUNCTION):
-        yield f"workflows.{key}.{stray}: a sensor workflow has no function. Remove it."
+    if workflow.mode == "sensor":
+        why = "a sensor workflow has no function"
+    else:
+        why = "an arrivals workflow starts no runs"
+        yield from _timeout_mistakes(config, key)
+    for stray in sorted(workflow.model_fields_set & KEYS_THAT_DO_NOT_APPLY[workflow.mode]):
+        yield f"workflows.{key}.{stray}: {why}. Remove it."
 
 
 def _trigger_mistakes(config: Config, key: str) -> Iterator[str]:

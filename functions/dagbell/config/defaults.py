@@ -4,7 +4,7 @@ from typing import Any
 
 from dagbell.config.schema import (
     KEYS_OF_OUR_QUEUE,
-    KEYS_OF_THE_FUNCTION,
+    KEYS_THAT_DO_NOT_APPLY,
     Config,
     Table,
     WorkflowConfig,
@@ -19,7 +19,7 @@ def with_defaults(config: Config) -> Config:
 def _completed(own: WorkflowConfig, defaults: WorkflowConfig) -> WorkflowConfig:
     """A default that cannot apply to this kind of workflow is left out, and is no mistake."""
     whole = defaults.model_copy(update=_given(own))
-    unfit = KEYS_OF_THE_FUNCTION if whole.mode == "sensor" else frozenset({"readers"})
+    unfit = KEYS_THAT_DO_NOT_APPLY[whole.mode]
     if whole.queue_arn:
         unfit |= KEYS_OF_OUR_QUEUE
     inherited = {key: value for key, value in _given(defaults).items() if key not in unfit}

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from dagbell.config import values
-from dagbell.contract.names import WorkflowNames
+from dagbell.contract.names import Mode, WorkflowNames
 from dagbell.contract.settings import OutboxLocation, RelaySettings, Route
 from dagbell.contract.tables import DEFAULT_OUTBOX_TABLE
 from dagbell.core.errors import ConfigError
@@ -16,7 +16,7 @@ from dagbell.reading.shaping import Shaping
 TIMEOUTS_PER_VISIBILITY = 6
 MAX_TAGS = 45  # AWS allows a resource 50, and dagbell adds some of its own.
 
-KEYS_OF_THE_FUNCTION = frozenset(
+KEYS_OF_RUNS = frozenset(
     {
         "id_format",
         "conf",
@@ -24,13 +24,24 @@ KEYS_OF_THE_FUNCTION = frozenset(
         "if_date_taken",
         "pack",
         "pack_window_seconds",
+        "gather",
         "max_ids_per_run",
         "max_queued_runs",
-        "max_concurrency",
-        "timeout_seconds",
-        "retry_hours",
+        "watch_minutes",
+        "alarm_on_failed_runs",
     }
 )
+KEYS_OF_THE_FUNCTION = KEYS_OF_RUNS | {
+    "max_concurrency",
+    "timeout_seconds",
+    "retry_hours",
+    "expect_every_minutes",
+}
+KEYS_THAT_DO_NOT_APPLY = {
+    "trigger": frozenset({"readers"}),
+    "sensor": KEYS_OF_THE_FUNCTION,
+    "arrivals": KEYS_OF_RUNS,
+}
 # These change a queue's settings or its policy, which dagbell never does to an existing queue.
 KEYS_OF_OUR_QUEUE = frozenset({"producers", "sources", "visibility_timeout_seconds"})
 
@@ -101,8 +112,17 @@ class SpannerConfig(Table):
         )
 
 
+class GatherConfig(Table):
+    key: str = Field(default="", max_length=200)
+    max_wait_seconds: int = Field(ge=0)
+    quiet_seconds: int | None = Field(default=None, ge=1)
+    until: list[str] = Field(default=[], min_length=1, max_length=100)
+    if_incomplete: Literal["reject", "run"] = "reject"
+    one_at_a_time: bool = False
+
+
 class WorkflowConfig(Table):
-    mode: Literal["trigger", "sensor"] = "trigger"
+    mode: Mode = "trigger"
     dag_id: values.DagId = ""
     readers: list[values.RoleArn] = Field(default=[], max_length=15)
     airflow: AirflowConfig = AirflowConfig()
@@ -127,6 +147,7 @@ class WorkflowConfig(Table):
     if_date_taken: Literal["reject", "skip", "rerun"] = "reject"
     pack: bool = False
     pack_window_seconds: int = Field(default=1, ge=1, le=300)
+    gather: GatherConfig | None = None
     max_queued_runs: int = Field(default=500, ge=1)
     max_ids_per_run: int = Field(default=1000, ge=1, le=10_000)
     # The default is below five, because Airflow locks an address out after five failed logins.
@@ -136,6 +157,10 @@ class WorkflowConfig(Table):
     # The limit leaves the rest of SQS's 14 days of retention for repairing a dead letter.
     retry_hours: float = Field(default=96, gt=0, le=120)
     alarm_after_minutes: int = Field(default=30, ge=1)
+    watch_minutes: int = Field(default=5, ge=0, le=60)
+    alarm_on_failed_runs: bool = True
+    # An alarm can look back over seven days at most.
+    expect_every_minutes: int | None = Field(default=None, ge=1, le=7 * 24 * 60)
 
     @property
     def reading_rules(self) -> ReadingRules:
@@ -162,7 +187,9 @@ class WorkflowConfig(Table):
 
     @property
     def window_seconds(self) -> int:
-        """How long Lambda waits to gather a batch. FIFO queues do not support such a wait."""
+        """How long Lambda waits to fill a batch. FIFO queues do not support such a wait."""
+        if self.gather:
+            return 1
         return self.pack_window_seconds if self.pack and not self.fifo else 0
 
     @property
@@ -218,6 +245,7 @@ class Config(Table):
             workflow,
             fifo=settings.fifo,
             is_sensor=settings.mode == "sensor",
+            mode=settings.mode,
             has_source_dead_letter_queue=settings.fifo and uses_eventbridge,
             existing_queue=settings.queue_arn and settings.queue_arn.rpartition(":")[2],
         )

@@ -1,6 +1,9 @@
 """The names of a workflow's resources, shared by what creates them and what looks them up."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+Mode = Literal["trigger", "sensor", "arrivals"]
 
 MAX_NAME_LENGTH = 64  # Lambda's limit, which is the tightest.
 
@@ -16,6 +19,7 @@ class WorkflowNames:
     workflow: str
     fifo: bool = False
     is_sensor: bool = False
+    mode: Mode = "trigger"
     # EventBridge cannot dead-letter to a FIFO queue, so a FIFO workflow gives it a standard one.
     has_source_dead_letter_queue: bool = False
     existing_queue: str | None = None  # The name of the queue in `queue_arn`.
@@ -42,6 +46,11 @@ class WorkflowNames:
         if self.has_source_dead_letter_queue:
             return [self.dead_letter_queue, self.source_dead_letter_queue]
         return [self.dead_letter_queue]
+
+    @property
+    def wake_up_queue(self) -> str:
+        """Only a workflow with `gather` has it."""
+        return f"{self.base}-wake-ups"
 
     @property
     def log_group(self) -> str:

@@ -48,6 +48,8 @@ class TriggerSettings:
     retry_hours: float
     rules: ReadingRules
     shaping: Shaping = field(default_factory=Shaping)
+    watch_minutes: int = 5
+    arrivals_table: str | None = None  # With it, the function notes IDs and starts no runs.
 
     @property
     def packs(self) -> bool:

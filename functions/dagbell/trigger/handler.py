@@ -68,6 +68,7 @@ class Trigger:
         self._airflow = connect_to_airflow(settings, transport, clock)
         self._pause_watch = PauseWatch(self._airflow, self._telemetry, clock)
         dynamodb = cache(lambda: boto3.client("dynamodb", config=QUICK_AWS.merge(_UNVALIDATED)))
+        self._dynamodb = dynamodb
         self._notes = Notes(dynamodb, settings, self._sqs_deadline, self._telemetry, clock)
         self._seniority = Seniority(self._notes, clock)
         self._backlog = Backlog(
@@ -110,6 +111,12 @@ class Trigger:
         return DatedRuns(self._airflow, self._ledger, self._clock, skips=skips).create
 
     def _delivery(self, starter: RunStarter) -> Deliver:
+        if table := self._settings.arrivals_table:
+            from dagbell.trigger.delivery.noted import note_arrivals
+
+            return partial(
+                note_arrivals, client=self._dynamodb(), table=table, deadline=self._airflow_deadline
+            )
         if not (self._ledger and self._settings.packs):
             return partial(deliver_directly, starter=starter, fifo=self._settings.fifo)
         from dagbell.trigger.delivery.packed import Packer

@@ -22,6 +22,19 @@ class Duplicate:
 
 
 @dataclass(frozen=True, slots=True)
+class Gathered:
+    """A window holds the event. For a repeat, that window may have ended long ago."""
+
+    window: str
+    is_repeat: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Noted:
+    """The table of arrivals holds the event's record IDs."""
+
+
+@dataclass(frozen=True, slots=True)
 class Ignored:
     reason: Ignore
 
@@ -50,7 +63,7 @@ class Rejected:
 
 
 Failure = Deferred | Rejected
-Outcome = Started | Duplicate | Ignored | Failure
+Outcome = Started | Duplicate | Gathered | Noted | Ignored | Failure
 
 
 @dataclass(frozen=True, slots=True)

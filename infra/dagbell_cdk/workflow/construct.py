@@ -16,7 +16,7 @@ from constructs import Construct
 
 from dagbell.config import WorkflowConfig, parse_config
 from dagbell.config.values import is_deferred
-from dagbell.contract.names import MODE_TAG, NAME_TAG, WORKFLOW_TAG, WorkflowNames
+from dagbell.contract.names import MODE_TAG, NAME_TAG, WORKFLOW_TAG, Mode, WorkflowNames
 from dagbell.contract.queue_policy import READER_SID
 from dagbell.core.errors import ConfigError
 from dagbell_cdk.common.access import Guard, add_producer_role
@@ -24,8 +24,10 @@ from dagbell_cdk.common.house_rules import set_boundary
 from dagbell_cdk.monitoring.alarms import add_alarms
 from dagbell_cdk.monitoring.dashboards import Monitored, add_workflow_view
 from dagbell_cdk.monitoring.signals import Signals
+from dagbell_cdk.workflow.ledger import add_arrivals_table
 from dagbell_cdk.workflow.options import (
     AirflowOptions,
+    GatherOptions,
     LogsOptions,
     NetworkOptions,
     Roles,
@@ -35,7 +37,7 @@ from dagbell_cdk.workflow.options import (
     with_subnets,
 )
 from dagbell_cdk.workflow.queues import Queues, add_queues
-from dagbell_cdk.workflow.reader import add_reader_role
+from dagbell_cdk.workflow.reader import add_arrivals_reader_role, add_reader_role
 from dagbell_cdk.workflow.sources import add_sources
 from dagbell_cdk.workflow.trigger import add_trigger
 
@@ -71,9 +73,10 @@ class Workflow(Construct):
     :param logs: How long the function's log is kept, and its key.
     :param dashboard: Whether the workflow gets a dashboard of its own.
     :param mode: "trigger" starts runs. "sensor" makes a queue for a sensor, and no function.
+        "arrivals" notes each record ID in a table, for sensors that wait for one record.
     :param dag_id: The DAG to start.
     :param airflow: Where Airflow is, and how to sign in to it.
-    :param readers: Roles that may assume a sensor workflow's reader role.
+    :param readers: Roles that may assume the reader role of a sensor or arrivals workflow.
     :param producers: Account IDs and roles that may send to the queue.
     :param sources: Buckets, topics and event patterns that feed the queue.
     :param operators: Roles that may repair this workflow's dead letters through a `Gateway`.
@@ -93,6 +96,7 @@ class Workflow(Construct):
     :param if_date_taken: What becomes of an event whose date already has a run.
     :param pack: Whether many events share each run.
     :param pack_window_seconds: How long Lambda gathers messages for a pack.
+    :param gather: Collects the events of each key in a window, which becomes one run.
     :param max_queued_runs: Messages wait in SQS while Airflow has this many runs queued.
     :param max_ids_per_run: An event with more record IDs than this becomes several runs.
     :param max_concurrency: How many functions call Airflow at once.
@@ -100,12 +104,15 @@ class Workflow(Construct):
     :param visibility_timeout_seconds: How long a crashed function's messages stay hidden.
     :param retry_hours: How long a message waits for Airflow before it becomes a dead letter.
     :param alarm_after_minutes: How long a message waits before an alarm rings.
+    :param watch_minutes: How often the function asks Airflow about its runs. 0 turns that off.
+    :param alarm_on_failed_runs: Whether a failed run rings an alarm.
+    :param expect_every_minutes: An alarm rings if no event has come for this long.
     """
 
     queue: sqs.IQueue
     dead_letter_queue: sqs.Queue
-    function: lambda_.Function | None  # None in sensor mode, which has a reader role instead.
-    reader_role: iam.Role | None
+    function: lambda_.Function | None  # None in sensor mode.
+    reader_role: iam.Role | None  # None in trigger mode.
     producer_role: iam.Role | None
     alarms: Sequence[cloudwatch.Alarm]
 
@@ -121,7 +128,7 @@ class Workflow(Construct):
         permissions_boundary: str | iam.IManagedPolicy | None = None,
         logs: LogsOptions | None = None,
         dashboard: bool = True,
-        mode: Literal["trigger", "sensor"] | None = None,
+        mode: Mode | None = None,
         dag_id: str | None = None,
         airflow: AirflowOptions | None = None,
         readers: Roles | None = None,
@@ -144,6 +151,7 @@ class Workflow(Construct):
         if_date_taken: Literal["reject", "skip", "rerun"] | None = None,
         pack: bool | None = None,
         pack_window_seconds: int | None = None,
+        gather: GatherOptions | None = None,
         max_queued_runs: int | None = None,
         max_ids_per_run: int | None = None,
         max_concurrency: int | None = None,
@@ -151,6 +159,9 @@ class Workflow(Construct):
         visibility_timeout_seconds: int | None = None,
         retry_hours: float | None = None,
         alarm_after_minutes: int | None = None,
+        watch_minutes: int | None = None,
+        alarm_on_failed_runs: bool | None = None,
+        expect_every_minutes: int | None = None,
     ) -> None:
         super().__init__(scope, key)
         airflow = airflow and with_key_of_secret(airflow)
@@ -181,7 +192,10 @@ class Workflow(Construct):
         if names.is_sensor:
             self.reader_role = role = add_reader_role(self, workflow, queues)
         else:
-            self.function, role = add_trigger(self, names, config, queues)
+            arrivals = add_arrivals_table(self) if workflow.mode == "arrivals" else None
+            self.function, role = add_trigger(self, names, config, queues, arrivals)
+            if arrivals:
+                self.reader_role = add_arrivals_reader_role(self, workflow, arrivals)
             CfnOutput(self, "TriggerRoleArn", value=role.role_arn)
         if queues.own_main:
             Guard(queues.own_main, config.admin_roles).admit_reader(role.role_arn)

@@ -1,4 +1,4 @@
-"""A packing workflow's ledger. It holds users' data, so its construct ID must never change."""
+"""A workflow's own tables. They hold users' data, so their construct IDs must never change."""
 
 from aws_cdk import aws_dynamodb as dynamodb
 from constructs import Construct
@@ -16,4 +16,13 @@ def add_ledger(scope: Construct) -> dynamodb.Table:
         "Ledger",
         removal_policy=KEEP,
         why_no_backup="An older copy of the ledger would be wrong about the runs made since.",
+    )
+
+
+def add_arrivals_table(scope: Construct) -> dynamodb.Table:
+    return add_table(
+        scope,
+        "Arrivals",
+        removal_policy=KEEP,
+        why_no_backup="It holds only record IDs and times, which expire after 28 days.",
     )

@@ -51,6 +51,15 @@ class SourceOptions(TypedDict, total=False):
     event_bus: str | events.IEventBus
 
 
+class GatherOptions(TypedDict, total=False):
+    key: str
+    max_wait_seconds: Required[int]
+    quiet_seconds: int
+    until: Sequence[str]
+    if_incomplete: Literal["reject", "run"]
+    one_at_a_time: bool
+
+
 class OperatorsOptions(TypedDict, total=False):
     roles: Roles
     approvers: Roles

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from aws_cdk import Duration, Stack
+from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
@@ -25,12 +26,18 @@ from dagbell_cdk.workflow.queues import Queues, policy_of
 
 _BATCH_SIZE = 10  # The most that Lambda delivers without a batching window.
 _PACKED_BATCH_SIZE = 1000
+_IDS_NOTED_AT_ONCE = 50  # Each takes a call, and a message resumes only between such chunks.
 
 
 def add_trigger(
-    scope: Construct, names: WorkflowNames, config: Config, queues: Queues
+    scope: Construct,
+    names: WorkflowNames,
+    config: Config,
+    queues: Queues,
+    arrivals: dynamodb.Table | None,
 ) -> tuple[lambda_.Function, iam.Role]:
-    workflow, network = config.workflows[names.workflow], config.network
+    workflow = config.workflows[names.workflow]
+    network = config.network
     ledger = add_ledger(scope) if workflow.needs_ledger else None
     notes = ledger or notes_table(Stack.of(scope))
     settings = replace(
@@ -38,7 +45,16 @@ def add_trigger(
         ledger_table=ledger.table_name if ledger else None,
         notes_table=notes.table_name,
     )
-    ca_bundle = workflow.airflow.ca_bundle
+    if arrivals:
+        settings = replace(
+            settings, arrivals_table=arrivals.table_name, max_ids_per_run=_IDS_NOTED_AT_ONCE
+        )
+        destination = [allow(["dynamodb:PutItem"], [arrivals.table_arn])]
+        description = "Notes which records have arrived"
+    else:
+        destination = _airflow_statements(Stack.of(scope), workflow.airflow)
+        description = f"Starts runs of {workflow.dag_id}"[:256]
+    ca_bundle = settings.ca_file and workflow.airflow.ca_bundle
     function, role = add_function(
         scope,
         "Trigger",
@@ -49,12 +65,12 @@ def add_trigger(
             allow(LEDGER_ACTIONS, [ledger.table_arn]) if ledger else allow_own_notes(notes, names),
             *key_use(queues.main),
             *previous_key_use(workflow.previous_kms_key),
-            *_airflow_statements(Stack.of(scope), workflow.airflow),
+            *destination,
             *(interface_statements() if network else []),
         ],
         files={CA_FILE: Path(ca_bundle).read_text(encoding="utf-8")} if ca_bundle else None,
         function_name=names.base,
-        description=f"Starts runs of {workflow.dag_id}"[:256],
+        description=description,
         handler="dagbell.trigger.handler.handler",
         timeout=Duration.seconds(workflow.timeout_seconds),
         environment={SETTINGS_VARIABLE: _as_json(settings)},
@@ -105,7 +121,8 @@ def _airflow_statements(stack: Stack, airflow: AirflowConfig) -> list[iam.Policy
 
 
 def _settings(names: WorkflowNames, workflow: WorkflowConfig, queues: Queues) -> TriggerSettings:
-    airflow = workflow.airflow
+    starts_runs = workflow.mode == "trigger"
+    airflow = workflow.airflow if starts_runs else AirflowConfig()
     return TriggerSettings(
         name=names.name,
         workflow=names.workflow,
@@ -124,4 +141,5 @@ def _settings(names: WorkflowNames, workflow: WorkflowConfig, queues: Queues) ->
         retry_hours=workflow.retry_hours,
         rules=workflow.reading_rules,
         shaping=workflow.shaping,
+        watch_minutes=workflow.watch_minutes if starts_runs else 0,
     )

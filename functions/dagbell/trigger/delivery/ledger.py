@@ -1,4 +1,4 @@
-"""The ledger's items in DynamoDB. Every read is consistent. packed.py has the protocol.
+"""The ledger's items in DynamoDB. packed.py has the protocol.
 
 | Key             | Holds                                   | Changes                        |
 |-----------------|-----------------------------------------|--------------------------------|
@@ -10,34 +10,26 @@
 """
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Protocol
 
-from dagbell.contract.tables import EXPIRY, KEY
+from dagbell.contract.tables import KEY
 from dagbell.core.batching import batches
-from dagbell.core.deadline import Deadline
-from dagbell.core.deferrals import Defer, DeferError
-from dagbell.core.errors import AWS_ERRORS, error_code
 from dagbell.core.runs import Run, digest
-
-if TYPE_CHECKING:
-    from mypy_boto3_dynamodb import DynamoDBClient
-
-
-_DAY = 86_400
-_CLAIM_LIFE = 29 * _DAY  # A message can spend 14 days in each queue.
-_PACK_LIFE = _CLAIM_LIFE + 7 * _DAY  # DynamoDB can be days late in expiring the claims.
-_ITEMS_PER_REQUEST = 100
-_TRIES = 3
-_IF_ABSENT: dict[str, Any] = {
-    "ConditionExpression": "attribute_not_exists(#key)",
-    "ExpressionAttributeNames": {"#key": KEY},
-}
-
-Item = dict[str, Any]
+from dagbell.trigger.delivery.table import (
+    CLAIM_LIFE,
+    HOLDER_LIFE,
+    IF_ABSENT,
+    ITEMS_PER_REQUEST,
+    TRIES,
+    Condition,
+    Item,
+    Table,
+    calling_dynamodb,
+    if_still,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,29 +92,18 @@ class Ledger(Protocol):
         """The places of the members that were offered with these IDs."""
 
 
-class DynamoLedger(Ledger):
-    def __init__(
-        self, client: "DynamoDBClient", table: str, deadline: Deadline, clock: Callable[[], float]
-    ) -> None:
-        self._client = client
-        self._table = table
-        self._deadline = deadline
-        self._clock = clock
-
+class DynamoLedger(Table, Ledger):
     def claims(self, chunks: Sequence[str]) -> dict[str, Claim]:
         return {
-            item[KEY]["S"].removeprefix("claim#"): Claim(
-                item["pack"]["S"], float(item["made_at"]["N"])
-            )
-            for some in batches(chunks, max_count=_ITEMS_PER_REQUEST)
-            for item in self._get_many([f"claim#{chunk}" for chunk in some])
+            chunk: Claim(item["pack"]["S"], float(item["made_at"]["N"]))
+            for chunk, item in self._get_many("claim#", chunks).items()
         }
 
     def claim(self, pack: str, holders: Mapping[str, str | None]) -> set[str]:
         # Transactions are used only to save round trips. The claims need not succeed together.
         return {
             chunk
-            for some in batches(holders, max_count=_ITEMS_PER_REQUEST)
+            for some in batches(holders, max_count=ITEMS_PER_REQUEST)
             for chunk in self._claim_together(pack, {chunk: holders[chunk] for chunk in some})
         }
 
@@ -132,7 +113,7 @@ class DynamoLedger(Ledger):
 
     def seal(self, pack: str, members: Sequence[Run]) -> Seal:
         listed = _as_json([[each.id, each.record_ids] for each in members])
-        return _seal_in(self._put_if(_IF_ABSENT, f"pack#{pack}", members=listed, format={"N": "2"}))
+        return _seal_in(self._put_if(IF_ABSENT, f"pack#{pack}", members=listed, format={"N": "2"}))
 
     def fate(self, pack: str) -> Fate | None:
         item = self._get(f"fate#{pack}")
@@ -163,44 +144,22 @@ class DynamoLedger(Ledger):
 
     def _claim_together(self, pack: str, holders: Mapping[str, str | None]) -> list[str]:
         chunks = list(holders)
-        for _ in range(_TRIES):
-            puts: list[Any] = [
-                {"Put": self._claim_put(chunk, pack, holders[chunk])} for chunk in chunks
-            ]
-            with self._calling():
-                try:
-                    self._client.transact_write_items(TransactItems=puts)
-                except self._client.exceptions.TransactionCanceledException as error:
-                    codes = [
-                        each.get("Code") for each in error.response.get("CancellationReasons", [])
-                    ]
-                    if not codes or set(codes) - {
-                        "None",
-                        "ConditionalCheckFailed",
-                        "TransactionConflict",
-                    }:
-                        raise
-                else:
-                    return chunks
-            chunks = [chunk for chunk, code in zip(chunks, codes, strict=True) if code == "None"]
-            if not chunks:
-                break
+        for _ in range(TRIES):
+            lost = self._put_together([self._claim(each, pack, holders[each]) for each in chunks])
+            chunks = [chunk for place, chunk in enumerate(chunks) if place not in lost]
+            if not (lost and chunks):
+                return chunks
         return []
 
-    def _claim_put(self, chunk: str, pack: str, holder: str | None) -> Item:
+    def _claim(self, chunk: str, pack: str, holder: str | None) -> tuple[Item, Condition]:
         made_at = {"N": str(int(self._clock()))}
-        item = self._item(f"claim#{chunk}", _CLAIM_LIFE, pack={"S": pack}, made_at=made_at)
-        still_held = {
-            "ConditionExpression": "#pack = :holder",
-            "ExpressionAttributeNames": {"#pack": "pack"},
-            "ExpressionAttributeValues": {":holder": {"S": holder}},
-        }
-        return {"TableName": self._table, "Item": item, **(still_held if holder else _IF_ABSENT)}
+        item = self._item(f"claim#{chunk}", CLAIM_LIFE, pack={"S": pack}, made_at=made_at)
+        return item, if_still("pack", {"S": holder}) if holder else IF_ABSENT
 
-    def _put_if(self, condition: Mapping[str, Any], key: str, **fields: object) -> Item:
+    def _put_if(self, condition: Condition, key: str, **fields: object) -> Item:
         """Write the item if the condition holds. Returns the stored item, whoever wrote it."""
-        item = self._item(key, _PACK_LIFE, **fields)
-        with self._calling():
+        item = self._item(key, HOLDER_LIFE, **fields)
+        with calling_dynamodb(self._deadline):
             try:
                 self._client.put_item(TableName=self._table, Item=item, **condition)
             except self._client.exceptions.ConditionalCheckFailedException:
@@ -208,37 +167,6 @@ class DynamoLedger(Ledger):
                     return standing
                 raise
         return item
-
-    def _item(self, key: str, life: int, **fields: object) -> Item:
-        return {KEY: {"S": key}, EXPIRY: {"N": str(int(self._clock()) + life)}, **fields}
-
-    def _get(self, key: str) -> Item | None:
-        with self._calling():
-            found = self._client.get_item(
-                TableName=self._table, Key={KEY: {"S": key}}, ConsistentRead=True
-            )
-        return found.get("Item")
-
-    def _get_many(self, keys: Sequence[str]) -> Iterator[Item]:
-        wanted: Any = {
-            self._table: {"Keys": [{KEY: {"S": key}} for key in keys], "ConsistentRead": True}
-        }
-        for _ in range(_TRIES):
-            with self._calling():
-                response = self._client.batch_get_item(RequestItems=wanted)
-            yield from response["Responses"].get(self._table, [])
-            if not (wanted := response.get("UnprocessedKeys")):
-                return
-        raise DeferError(Defer.LEDGER_UNAVAILABLE, "UnprocessedKeys")
-
-    @contextmanager
-    def _calling(self) -> Iterator[None]:
-        if self._deadline.seconds_left <= 0:
-            raise DeferError(Defer.OUT_OF_TIME)
-        try:
-            yield
-        except AWS_ERRORS as error:
-            raise DeferError(Defer.LEDGER_UNAVAILABLE, error_code(error)) from None
 
 
 def _offer_key(pack: str, record_ids: Sequence[str]) -> str:
