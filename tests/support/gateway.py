@@ -1,15 +1,22 @@
 """The whole gateway in this process, on moto, with people to call it."""
 
 import json
+import uuid
+from contextlib import contextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 
 import boto3
 import pytest
+from typer.testing import CliRunner
 
 from dagbell.contract.settings import GatewaySettings, GatewayWorkflow
 from dagbell.gateway.handler import respond, wire
 from dagbell.gateway.targets import Item
 from dagbell.reading.rules import ReadingRules
+from dagbell.sqs.messages import Message
+from dagbell_cli.main import app
+from fakes.function_url import running_function_url
 from tests.support.harness import Clock, create_ledger_table
 
 
@@ -158,6 +165,51 @@ class Desk:
 
     def use(self, target):
         self.services = replace(self.services, target_of=lambda *_: target)
+
+    def use_letters(self, bodies):
+        """Thousands of dead letters in memory, as moto would take minutes to go through them."""
+        target, queue = self.services.target_of("dlq", "orders"), QuickQueue(bodies, self.clock())
+        vars(target)["_queues"] = [queue]
+        self.use(target)
+        return queue
+
+    @contextmanager
+    def command_line(self):
+        """Yields a function that runs `dagbell` as a person, through a local function URL."""
+        people = {"operator": OPERATOR, "approver": APPROVER}
+        with running_function_url(self.invoke, people) as url:
+
+            def run(command, who="operator"):
+                arguments = command.split() if isinstance(command, str) else command
+                env = {"AWS_ENDPOINT_URL_LAMBDA": url, "AWS_ACCESS_KEY_ID": who}
+                return CliRunner().invoke(
+                    app, [*arguments, "--name", "acme"], env=env, catch_exceptions=False
+                )
+
+            yield run
+
+
+class QuickQueue:
+    def __init__(self, bodies, now):
+        alike = {"attributes": {}, "group": None, "sent_at": now, "receive_count": 1}
+        letters = ((str(uuid.uuid4()), body) for body in bodies)
+        self._ready = [Message(id=key, receipt=key, body=body, **alike) for key, body in letters]
+        self._held, self.acted_on = {}, []
+
+    def depth(self):
+        return SimpleNamespace(total=len(self._ready) + len(self._held))
+
+    def receive(self, hide_seconds):
+        taken, self._ready = self._ready[:10], self._ready[10:]
+        self._held |= {each.receipt: each for each in taken}
+        return taken
+
+    def hide(self, receipts):
+        self._ready += [self._held.pop(each) for each in receipts if each in self._held]
+
+    def delete(self, receipts):
+        self.acted_on += [self._held.pop(each).id for each in receipts.values()]
+        return {}
 
 
 class SlowTarget:

@@ -1,23 +1,32 @@
 """The steps of listing and repairing, shared by the dead-letter and outbox commands."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Annotated
 
 import typer
 
-from dagbell.contract.repairs import ALL_WORKFLOWS, MAX_SAMPLES, NOUNS
+from dagbell.contract.repairs import ALL_WORKFLOWS, NOUNS
 from dagbell.core.errors import ConfigError, DagbellError
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.options import seconds_in
-from dagbell_cli.common.output import confirm, counted, say, show_json, show_table, warn
+from dagbell_cli.common.output import (
+    confirm,
+    counted,
+    say,
+    show_json,
+    show_lines,
+    show_table,
+    warn,
+    with_progress,
+)
 from dagbell_cli.repair import views
 from dagbell_cli.repair.client import Gateway, Json
 
 Reasons = Annotated[list[str] | None, typer.Option("--reason", help="A reason code. Repeatable.")]
 OlderThan = Annotated[str | None, typer.Option(help="At least this old, as in 2d.")]
 NewerThan = Annotated[str | None, typer.Option(help="Younger than this, as in 90m.")]
-Limit = Annotated[int, typer.Option(min=0, max=MAX_SAMPLES, help="How many to list.")]
+Limit = Annotated[int, typer.Option(min=0, help="How many to list.")]
 Why = Annotated[
     str, typer.Option(help="Your reason, shown to the approver and in the audit trail.")
 ]
@@ -42,7 +51,23 @@ class Scope:
 
     def sweep(self, description: str, operation: str, **fields: object) -> Json:
         place = {"target": self.target, "workflow": self.workflow}
-        return self.gateway.sweep(description, operation, place, **fields)
+        answer = self.gateway.sweep(description, operation, place, **fields)
+        # An older gateway ignores a filter that it does not know, and so selects too much.
+        for key in ("records", "events", "ids_only"):
+            if fields.get(key) and "records" not in answer.get("selection", {}):
+                raise DagbellError("The gateway is older than this command. Run `cdk deploy`.")
+        return answer
+
+    def listed(self, found: Json) -> Iterator[Json]:
+        """All that a look has listed, of which its answer holds only the last page."""
+        for page in with_progress(range(found.get("pages", 0)), "Fetching"):
+            yield from self.gateway.call("page", sweep=found["listing"], page=page)["messages"]
+        yield from found["messages"]
+
+    def look(self, wanted: Json, limit: int) -> Json:
+        found = self.sweep("Looking", "look", samples=limit, **wanted)
+        plain = {key: found[key] for key in found if key not in {"listing", "pages"}}
+        return plain | {"messages": list(self.listed(found))}
 
     def command(self, action: str, plan_id: str) -> str:
         workflow = "" if self.workflow == ALL_WORKFLOWS else f" {self.workflow}"
@@ -58,6 +83,11 @@ class Manner:
     yes: bool
     dry_run: bool
     as_json: bool
+
+    @property
+    def intent(self) -> Json:
+        """With this, the gateway asks for a missing reason before it makes the plan."""
+        return {"why": self.why, "will_submit": not self.dry_run}
 
 
 def selection(
@@ -85,7 +115,7 @@ def look(
     *,
     as_json: bool,
 ) -> None:
-    found = scope.sweep("Looking", "look", samples=limit, **wanted)
+    found = scope.look(wanted, limit)
     total = counted(found["total"], NOUNS[scope.target])
     if as_json:
         show_json(found)
@@ -95,10 +125,27 @@ def look(
         )
         views.show_reasons(found)
         say("")
-        rows: Sequence[Json] = found["messages"]
+        rows = found["messages"]
         show_table(list(columns), ([cell(row) for cell in columns.values()] for row in rows))
+        if 0 < len(rows) < found["count"]:
+            say(f"\nThese are {len(rows):,} of {found['count']:,}. Raise --limit to list more.")
     else:
         say(f"None of the {total} matches." if found["total"] else f"No {NOUNS[scope.target]}s.")
+        views.explain_hidden_ids(wanted)
+    views.warn_of_unseen(found)
+
+
+def export_ids(scope: Scope, wanted: Json) -> None:
+    """Print each record ID of the selected items once, on a line of its own."""
+    found = scope.sweep("Looking", "look", ids_only=True, **wanted)
+    record_ids: dict[str, None] = {}
+    without = 0
+    for entry in scope.listed(found):
+        record_ids |= dict.fromkeys(entry["record_ids"])
+        without += not entry["record_ids"]
+    show_lines([each] for each in record_ids)
+    if without:
+        warn(f"No record ID can be shown for {counted(without, NOUNS[scope.target])}.")
     views.warn_of_unseen(found)
 
 
@@ -113,10 +160,12 @@ def change(scope: Scope, action: str, wanted: Json, manner: Manner) -> None:
 
 def _approved_plan(scope: Scope, action: str, wanted: Json, manner: Manner) -> str | None:
     """Make and submit a plan. Returns its ID if it can run now, and otherwise None."""
-    plan = scope.sweep("Planning", "plan", action=action, **wanted)
+    plan = scope.sweep("Planning", "plan", action=action, **wanted, **manner.intent)
     views.warn_of_unseen(plan)
     if not manner.as_json:
         views.show_plan(plan) if plan["count"] else say(f"No {NOUNS[scope.target]} matches.")
+    if not plan["count"]:
+        views.explain_hidden_ids(wanted)
     if plan["count"] and not manner.dry_run:
         confirm(f"Go ahead and {action} {plan['count']:,}?", yes=manner.yes)
         plan = scope.gateway.call("submit", plan=plan["id"], why=manner.why)

@@ -47,6 +47,8 @@ def show_message(message: Json) -> None:
         say(f"Here, {detail}.")
     if message["record_ids"]:
         say(f"Valid IDs: {', '.join(message['record_ids'])}")
+    if message.get("event_ids"):
+        say(f"Event IDs: {', '.join(message['event_ids'])}")
     say(f"Body: {as_text(message['body'], indent=2)}")
     if message.get("attributes"):
         say(f"Attributes: {as_text(message['attributes'])}")
@@ -71,6 +73,15 @@ def show_plan(plan: Json) -> None:
         say(f"{plan['requester']} says: {plan['why']}")
     for risk in plan["risks"]:
         say(risk, "yellow")
+
+
+def explain_hidden_ids(wanted: Json) -> None:
+    if wanted.get("records") or wanted.get("events"):
+        say(
+            "An ID that masking hides selects nothing. Try another ID that `dagbell trace` shows, "
+            "or --reason with --newer-than.",
+            to_stderr=True,
+        )
 
 
 def warn_of_unseen(answer: Json) -> None:

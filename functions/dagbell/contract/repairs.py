@@ -11,7 +11,6 @@ ACTIONS = {DLQ: (REDRIVE, DELETE), OUTBOX: (RELEASE, DELETE)}
 NOUNS = {DLQ: "dead letter", OUTBOX: "outbox row"}
 ALL_WORKFLOWS = "*"  # Used for the outbox, whose rows can name a workflow that does not exist.
 
-MAX_SAMPLES = 50
 GATEWAY_TIMEOUT_SECONDS = 60
 
 ROW_REASONS: Mapping[str, Reason] = {each.value: each for each in (*Unsent, *Reject)}

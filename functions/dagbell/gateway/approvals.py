@@ -47,20 +47,30 @@ class PlanBook:
         document, recent = self._recent("requests", 2 * _DAY)
         self._store.write(document, [*recent, [plan.id, self._clock()]])
 
-    def take_allowance(self, plan: Plan) -> bool:
-        """Whether the plan may run without approval. If so, it counts towards `approval_above`.
+    def allowance(self, target: str, workflow: str, *, is_destructive: bool) -> int | None:
+        """How many items can be changed now without approval, or None if any number can.
 
         The count covers a day and all operators, so splitting a change does not avoid approval.
         """
         if not self._settings.enforced:
+            return None
+        return 0 if is_destructive else self._left(self._unapproved(target, workflow)[1])
+
+    def take_allowance(self, plan: Plan) -> bool:
+        """Whether the plan may run without approval. If so, it counts towards `approval_above`."""
+        if not self._settings.enforced:
             return True
-        pool = plan.workflow if plan.target == DLQ else ALL_WORKFLOWS
-        document, recent = self._recent(f"unapproved#{pool}", _DAY)
-        total = plan.count + sum(count for count, _ in recent)
-        if plan.action == DELETE or total > self._settings.approval_above:
+        document, recent = self._unapproved(plan.target, plan.workflow)
+        if plan.action == DELETE or plan.count > self._left(recent):
             return False
         self._store.write(document, [*recent, [plan.count, self._clock()]])
         return True
+
+    def _unapproved(self, target: str, workflow: str) -> tuple[Document, list[list[Any]]]:
+        return self._recent(f"unapproved#{workflow if target == DLQ else ALL_WORKFLOWS}", _DAY)
+
+    def _left(self, unapproved: list[list[Any]]) -> int:
+        return max(self._settings.approval_above - sum(count for count, _ in unapproved), 0)
 
     def _recent(self, key: str, seconds: int) -> tuple[Document, list[list[Any]]]:
         document = self._store.read(key)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from dagbell.contract.repairs import REDRIVE
 from dagbell.contract.settings import GatewayWorkflow
-from dagbell.gateway.masking import mask_message
+from dagbell.gateway.masking import mask_message, shown_ids
 from dagbell.gateway.sweeps import HOLD_SECONDS
 from dagbell.gateway.targets import Item, Target
 from dagbell.sqs.dead_letters import (
@@ -71,6 +71,7 @@ class DeadLetterTarget(Target):
             age_seconds=max(round(self._clock() - message.sent_at), 0),
             handle=f"{self._emptied} {message.receipt}",
             masked=partial(mask_message, message, self._workflow.rules),
+            shown_ids=partial(shown_ids, message, self._workflow.rules),
         )
 
     def _send_back(self, messages: Sequence[Message]) -> dict[str, str]:

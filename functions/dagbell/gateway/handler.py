@@ -21,9 +21,10 @@ from dagbell.contract.settings import (
 )
 from dagbell.core.errors import AWS_ERRORS, where_it_happened
 from dagbell.core.library_logs import silence_libraries
+from dagbell.gateway.calls import Services
 from dagbell.gateway.dead_letter_target import DeadLetterTarget
 from dagbell.gateway.outbox_target import OutboxTarget
-from dagbell.gateway.service import Services, answer
+from dagbell.gateway.service import answer
 from dagbell.gateway.store import Store
 from dagbell.gateway.targets import Target
 from dagbell.gateway.trail import Trail

@@ -2,33 +2,69 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
+from typing import Any
 
+from dagbell.core.batching import batches
+from dagbell.gateway.listings import Entry, add_entries
 from dagbell.gateway.progress import Progress
+from dagbell.gateway.store import Store
 from dagbell.gateway.sweeps import Sweep, Visit, Visitor
-from dagbell.gateway.targets import Item, Selection, Target
+from dagbell.gateway.targets import Item, Selection, Tally, Target
 
+_PLAN_SAMPLES = 3
 # Samples are kept between steps, in a DynamoDB item of 400 kB.
 _MAX_SAMPLE_BYTES = 200_000
+_RECORD_IDS_PER_ENTRY = 20  # A message can hold more IDs than a page has room for.
 
 
-def surveying(selection: Selection, samples: int, *, is_plan: bool) -> Visitor:
-    """Count and sample the selected items. A plan keeps their IDs, and samples every reason."""
+def listing(store: Store, selection: Selection, job: Mapping[str, Any]) -> Visitor:
+    """Count the selected items. List the first few of them masked, or the record IDs of all."""
+
+    def visit(sweep: Sweep, items: Sequence[Item]) -> Visit:
+        selected = [item for item in items if selection.has(item)]
+        if job.get("ids_only"):
+            entries = [entry for item in selected for entry in _record_ids(item)]
+        else:
+            entries = list(map(_masked, selected[: max(job["samples"] - sweep.tally.count, 0)]))
+        add_entries(store, sweep, entries)
+        sweep.tally.add(selected)
+        return Visit(is_enough=_has_all_named(selection, sweep.tally))
+
+    return visit
+
+
+def planning(selection: Selection, at_most: int | None) -> Visitor:
+    """Choose the selected items, and sample every reason. Give up once there are too many."""
 
     def visit(sweep: Sweep, items: Sequence[Item]) -> Visit:
         tally, selected = sweep.tally, [item for item in items if selection.has(item)]
         for item in selected:
-            is_new_kind = is_plan and all(item.reason != each["reason"] for each in tally.samples)
-            if is_new_kind or len(tally.samples) < samples:
-                sample = {"id": item.id, "reason": item.reason, "age_seconds": item.age_seconds}
-                if len(json.dumps(tally.samples)) < _MAX_SAMPLE_BYTES:
-                    tally.samples.append({**sample, **item.masked()})
+            is_new_kind = all(item.reason != each["reason"] for each in tally.samples)
+            is_wanted = is_new_kind or len(tally.samples) < _PLAN_SAMPLES
+            if is_wanted and len(json.dumps(tally.samples)) < _MAX_SAMPLE_BYTES:
+                tally.samples.append(_masked(item))
         tally.add(selected)
-        has_all_named = bool(selection.ids) and tally.count >= len(set(selection.ids))
-        chosen = [item.exact_id for item in selected] if is_plan else []
-        return Visit(chosen=chosen, is_enough=has_all_named)
+        is_too_many = at_most is not None and tally.count > at_most
+        return Visit(
+            chosen=[item.exact_id for item in selected],
+            is_enough=is_too_many or _has_all_named(selection, tally),
+        )
 
     return visit
+
+
+def _masked(item: Item) -> Entry:
+    return {"id": item.id, "reason": item.reason, "age_seconds": item.age_seconds, **item.masked()}
+
+
+def _record_ids(item: Item) -> list[Entry]:
+    shares = list(batches(item.shown_ids().records, max_count=_RECORD_IDS_PER_ENTRY))
+    return [{"id": item.id, "record_ids": some} for some in shares or [[]]]
+
+
+def _has_all_named(selection: Selection, tally: Tally) -> bool:
+    return bool(selection.ids) and tally.count >= len(set(selection.ids))
 
 
 def acting(

@@ -12,6 +12,7 @@ from typing import Any
 
 from dagbell.core.reasons import Reject, RejectError
 from dagbell.gateway.allow_list import UUID, is_envelope_value, is_known_key
+from dagbell.gateway.targets import ShownIds
 from dagbell.reading.bodies import Reading, read_body
 from dagbell.reading.documents import texts_encoded_in
 from dagbell.reading.envelopes import payloads_in
@@ -36,12 +37,20 @@ def mask_message(message: Message, rules: ReadingRules) -> dict[str, Any]:
     return {
         "advice": reason_of(message)[1],
         "first_id": message.first_id if re.fullmatch(UUID, message.first_id) else None,
+        "event_ids": shown_ids(message, rules).events[:_MAX_IDS],
         **mask_body(message.body, rules, message.text_attributes),
         "attributes": {
             name if is_known_key(name) else f"<key {position}>": f"<{len(each.value)} bytes>"
             for position, (name, each) in enumerate(own, start=1)
         },
     }
+
+
+def shown_ids(message: Message, rules: ReadingRules) -> ShownIds:
+    """The message's first ID counts as an event ID, because the logs name its events by it too."""
+    readings = read_body(message.body, message.first_id, rules, message.text_attributes)
+    event_ids = dict.fromkeys([*(each.event.id for each in readings), message.first_id])
+    return ShownIds(_showable_ids(message.body, readings), list(filter(is_evident_id, event_ids)))
 
 
 def mask_body(
@@ -57,9 +66,18 @@ def mask_body(
     }
 
 
+def mask_selection(selection: Mapping[str, Any]) -> dict[str, Any]:
+    """People can paste anything as an ID, and the audit trail is kept for good."""
+    typed = {key: list(map(mask_event_id, selection.get(key, ()))) for key in ("records", "events")}
+    return {**selection, **typed}
+
+
 def mask_event_id(text: str) -> str:
-    is_evident = _EVIDENT_ID.fullmatch(text) and loggable_event_id(text) == text
-    return text if is_evident else _describe(text)
+    return text if is_evident_id(text) else _describe(text)
+
+
+def is_evident_id(text: str) -> bool:
+    return bool(_EVIDENT_ID.fullmatch(text)) and loggable_event_id(text) == text
 
 
 def _showable_ids(body: str, readings: list[Reading]) -> list[str]:

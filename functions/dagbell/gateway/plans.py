@@ -18,6 +18,8 @@ PLANNED_SECONDS = _HOUR
 _PENDING_SECONDS = 24 * _HOUR
 _APPROVED_SECONDS = 4 * _HOUR
 
+WHY_NEEDED = "This needs a second person's approval. Tell them why, with --why."
+
 _STATES = {
     "planned": "has not been submitted",
     "pending": "is waiting for approval",
@@ -56,13 +58,21 @@ def fingerprint(workflow: str, action: str, item_ids: Collection[str]) -> str:
 
 def risks(plan: Plan) -> list[str]:
     total = max(plan.total, plan.count, 1)
-    percent = 100 * plan.count // total  # Rounded down, so that 100% means all.
+    share = _share(plan.count, total)
     return [
-        f"It touches {plan.count:,} of {total:,} {NOUNS[plan.target]}s ({percent}%).",
+        f"It touches {plan.count:,} of {total:,} {NOUNS[plan.target]}s ({share}).",
         "It cannot be undone: they are gone, and their runs never start."
         if plan.action == DELETE
         else "Runs that it starts cannot be taken back. What fails again comes back here.",
     ]
+
+
+def _share(count: int, total: int) -> str:
+    """Rounded down, so that 100% means all, but never to 0% unless it is none."""
+    if not count or 100 * count >= total:
+        return f"{100 * count // total}%"
+    tenths = 1000 * count // total
+    return f"0.{tenths}%" if tenths else "under 0.1%"
 
 
 def require_submitter(plan: Plan, person: Person, now: float) -> None:
@@ -76,7 +86,7 @@ def submit(plan: Plan, why: str, now: float, *, needs_approval: bool) -> Plan:
     if not needs_approval:
         return _approved(submitted, None, now)
     if not why:
-        raise RefusedError("This needs a second person's approval. Tell them why, with --why.")
+        raise RefusedError(WHY_NEEDED)
     return replace(submitted, state="pending", expires_at=now + _PENDING_SECONDS)
 
 

@@ -1,12 +1,13 @@
 """A caller's request, checked field by field, so that only known shapes reach the audit trail."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from dagbell.contract.refusals import BadRequestError
-from dagbell.contract.repairs import ACTIONS, DLQ, MAX_SAMPLES
+from dagbell.contract.repairs import ACTIONS, DLQ
 from dagbell.gateway.allow_list import UUID
 from dagbell.gateway.targets import Selection
 from dagbell.reading.screen import personal_data_kind
@@ -18,6 +19,7 @@ _NAME = r"[\w-]{1,100}"
 # trail.
 _ITEM_ID = rf"{UUID}|[0-9a-f]{{20}}"
 _MAX_WHY_LENGTH = 500
+_MAX_TYPED_ID_BYTES = 30_000  # A selection is stored with its sweep.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,6 +34,9 @@ class Request:
     why: str = ""
     selection: Selection = field(default_factory=Selection)
     samples: int = 0
+    ids_only: bool = False
+    page: int = 0
+    will_submit: bool = False
     since: int = 0
     cursor: str = ""
 
@@ -47,11 +52,16 @@ class Request:
             why=_why(fields.get("why")),
             selection=Selection(
                 ids=_names(fields, "ids", _ITEM_ID),
+                records=_typed_ids(fields, "records"),
+                events=_typed_ids(fields, "events"),
                 reasons=_names(fields, "reasons", "[a-z3_]{1,40}"),
                 older_than=_number(fields, "older_than"),
                 newer_than=_number(fields, "newer_than"),
             ),
-            samples=min(_number(fields, "samples"), MAX_SAMPLES),
+            samples=_number(fields, "samples"),
+            ids_only=fields.get("ids_only") is True,
+            page=_number(fields, "page"),
+            will_submit=fields.get("will_submit") is True,
             since=_number(fields, "since"),
             cursor=_text(fields.get("cursor"), "cursor", r"[!-~]{1,4000}"),
         )
@@ -70,6 +80,14 @@ def _names(fields: Mapping[str, Any], key: str, pattern: str) -> list[str]:
     if not isinstance(values, list) or len(values) > MAX_IDS or not all(values):
         raise BadRequestError(f"The request's {key} must be up to {MAX_IDS} names, none empty.")
     return [_text(value, key, pattern) for value in values]
+
+
+def _typed_ids(fields: Mapping[str, Any], key: str) -> list[str]:
+    """These can be any text, so they are masked before they are recorded."""
+    values = _names(fields, key, "(?s).+")
+    if len(json.dumps(values)) > _MAX_TYPED_ID_BYTES:
+        raise BadRequestError(f"The request's {key} must fit in {_MAX_TYPED_ID_BYTES:,} bytes.")
+    return values
 
 
 def _number(fields: Mapping[str, Any], key: str) -> int:

@@ -41,13 +41,18 @@ class Sweep:
     lease_until: float = 0
     # The pages of handles still to release, which the next sweep inherits.
     held: list[str] = field(default_factory=list)
-    pages: int = 0  # How many pages of chosen IDs it has stored.
+    pages: int = 0  # How many pages of chosen IDs, or of a listing, it has stored.
     cursor: str | None = None
 
     @property
     def unseen(self) -> int:
         """How many items the sweep missed, because someone else held them or it hit a limit."""
         return 0 if self.found_enough else max(self.total - self.tally.seen, 0)
+
+    @property
+    def so_far(self) -> dict[str, Any]:
+        """The reply that asks the caller to continue."""
+        return {"sweep": self.id, "seen": self.tally.seen, "total": self.total}
 
 
 @dataclass(frozen=True, slots=True)

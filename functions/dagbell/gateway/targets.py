@@ -2,8 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any, Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class ShownIds:
+    """The IDs that masking lets through. No others can select, or a guess would reveal them."""
+
+    records: Sequence[str] = ()
+    events: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -14,6 +22,7 @@ class Item:
     # The target uses this to release the item, or to continue reading after it.
     handle: str = field(repr=False)
     masked: Callable[[], Mapping[str, Any]] = field(repr=False)
+    shown_ids: Callable[[], ShownIds] = field(default=ShownIds, repr=False)
     version: str = ""  # Set only for items that can change, such as outbox rows.
 
     @property
@@ -40,13 +49,15 @@ class Selection:
     """An item must meet every part that is set."""
 
     ids: Sequence[str] = ()
+    records: Sequence[str] = ()
+    events: Sequence[str] = ()
     reasons: Sequence[str] = ()
     older_than: int = 0
     newer_than: int = 0
 
     @property
     def is_everything(self) -> bool:
-        return not (self.ids or self.reasons or self.older_than or self.newer_than)
+        return not any(astuple(self))
 
     def has(self, item: Item) -> bool:
         return (
@@ -54,7 +65,12 @@ class Selection:
             and (not self.reasons or item.reason in self.reasons)
             and item.age_seconds >= self.older_than
             and (not self.newer_than or item.age_seconds < self.newer_than)
+            and (not (self.records or self.events) or self._names_one_of(item.shown_ids()))
         )
+
+    def _names_one_of(self, shown: ShownIds) -> bool:
+        pairs = ((self.records, shown.records), (self.events, shown.events))
+        return all(not set(wanted).isdisjoint(held) for wanted, held in pairs if wanted)
 
 
 @dataclass

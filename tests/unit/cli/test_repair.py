@@ -7,20 +7,10 @@ import uuid
 
 import pytest
 
-from fakes.function_url import running_function_url
-from tests.support.gateway import APPROVER, OPERATOR
-
 
 @pytest.fixture
-def run(dagbell, desk, monkeypatch):
-    with running_function_url(desk.invoke, {"operator": OPERATOR, "approver": APPROVER}) as url:
-        monkeypatch.setenv("AWS_ENDPOINT_URL_LAMBDA", url)
-
-        def run(command, who="operator"):
-            monkeypatch.setenv("AWS_ACCESS_KEY_ID", who)
-            arguments = command.split() if isinstance(command, str) else command
-            return dagbell(*arguments, "--name", "acme")
-
+def run(desk, dagbell):
+    with desk.command_line() as run:
         yield run
 
 
