@@ -92,6 +92,9 @@ class MemoryQueue:
             self._bury(entry["MessageBody"], texts.get(GROUP_ATTRIBUTE), texts[FIRST_ID_ATTRIBUTE])
         return {"Successful": request["Entries"]}
 
+    def list_queue_tags(self, **_: object) -> Json:
+        return {}
+
     def _bury(self, body: str, group: str | None, first_id: str) -> None:
         self.dead_letters.append(Stored(body, group, self._clock(), first_id))
         self.ever_dead.add(body)

@@ -7,6 +7,7 @@ REASON_DIMENSION = "Reason"
 
 
 class Metric(StrEnum):
+    EVENTS = "Events"
     STARTED = "Started"
     RECORD_IDS = "RecordIds"
     DUPLICATES = "Duplicates"
@@ -21,6 +22,10 @@ class Metric(StrEnum):
     CREDENTIALS_REFUSED = "CredentialsRefused"
     DAG_PAUSED = "DagPaused"
     FAULTS = "Faults"
+    STUCK_RUNS = "StuckRuns"
+    RUNS_SUCCEEDED = "RunsSucceeded"
+    RUNS_FAILED = "RunsFailed"
+    RUNS_FAILING = "RunsFailing"
     GATHERED = "Gathered"
     WINDOWS_OPENED = "WindowsOpened"
     WINDOWS_CLOSED = "WindowsClosed"

@@ -11,12 +11,16 @@ from dagbell.airflow.auth import REFUSALS
 from dagbell.contract.metrics import NAMESPACE, REASON_DIMENSION, Metric, dimensions
 from dagbell.contract.settings import TriggerSettings
 from dagbell.core.deferrals import Defer
+from dagbell.core.reasons import Ignore
 from dagbell.trigger.log_lines import lines_about
 from dagbell.trigger.outcomes import (
     Deferred,
     Duplicate,
     Failure,
+    Gathered,
     Ignored,
+    Noted,
+    Outcome,
     Started,
     Verdict,
 )
@@ -53,27 +57,42 @@ class Telemetry:
         self._samples.append((metric, value))
 
     def airflow_call(self, seconds: float, status: int | None) -> None:
-        self.sample(Metric.AIRFLOW_LATENCY, round(seconds * 1000))
+        """A failed call is not timed, as a refused connection would look like a fast reply."""
         if status is None or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
             self.sample(Metric.AIRFLOW_FAILURES, 1)
+        else:
+            self.sample(Metric.AIRFLOW_LATENCY, round(seconds * 1000))
 
     def warn(self, what: str, advice: str, **fields: object) -> None:
         self._logger.warning(what, extra={"advice": advice, **fields})
 
     def report(
-        self, verdicts: Sequence[Verdict], now: float, run_url: Callable[[str], str]
+        self,
+        verdicts: Sequence[Verdict],
+        now: float,
+        run_url: Callable[[str], str],
+        *,
+        are_windows: bool = False,
     ) -> None:
+        """The end of a window is no new event, and its wake-up's age means nothing."""
         for line in lines_about(verdicts, self._settings.dag_id, run_url):
             self._logger.log(line.level, line.what, extra=line.fields)
-        totals = [(metric, count) for metric, count in _totals(verdicts).items() if count]
-        oldest = max((now - verdict.message.sent_at for verdict in verdicts), default=0)
-        self._emit([*totals, (Metric.MESSAGE_AGE, max(round(oldest), 0)), *self._samples], {})
-        self._samples.clear()
+        totals = _totals(verdicts)
+        if verdicts and not are_windows:
+            totals[Metric.EVENTS] = sum(map(_new_events, verdicts))
+            oldest = now - min(verdict.message.sent_at for verdict in verdicts)
+            self.sample(Metric.MESSAGE_AGE, max(round(oldest), 0))
+        self._samples += [(metric, count) for metric, count in totals.items() if count]
+        self.flush()
 
         failures = (verdict.failure for verdict in verdicts if verdict.failure)
         by_reason = Counter((_metric_of(failure), failure.reason) for failure in failures)
         for (metric, reason), count in by_reason.items():
             self._emit([(metric, count)], {REASON_DIMENSION: reason})
+
+    def flush(self) -> None:
+        self._emit(self._samples, {})
+        self._samples.clear()
 
     def _emit(self, values: Iterable[tuple[Metric, float]], extra: Mapping[str, str]) -> None:
         metrics = EphemeralMetrics(namespace=NAMESPACE)
@@ -90,6 +109,17 @@ def _metric_of(failure: Failure) -> Metric:
     return Metric.DEFERRED if isinstance(failure, Deferred) else Metric.REJECTED
 
 
+def _new_events(verdict: Verdict) -> int:
+    """Those that passed `match`, on the message's first receive, so that retries add nothing."""
+    if verdict.message.receive_count > 1:
+        return 0
+    return len({each.event_id for each in verdict.results if _is_event(each.outcome)})
+
+
+def _is_event(outcome: Outcome) -> bool:
+    return not isinstance(outcome, Ignored) or outcome.reason is Ignore.DATE_TAKEN
+
+
 def _totals(verdicts: Sequence[Verdict]) -> Counter[Metric]:
     totals: Counter[Metric] = Counter()
     new_runs = set()
@@ -98,7 +128,10 @@ def _totals(verdicts: Sequence[Verdict]) -> Counter[Metric]:
             if isinstance(outcome, Started):
                 new_runs.add(outcome.run.id)  # The events of a pack share one.
                 totals[Metric.RECORD_IDS] += len(outcome.run.record_ids)
+            if isinstance(outcome, Gathered):
+                totals[Metric.DUPLICATES if outcome.is_repeat else Metric.GATHERED] += 1
             totals[Metric.DUPLICATES] += isinstance(outcome, Duplicate)
+            totals[Metric.NOTED] += isinstance(outcome, Noted)
             totals[Metric.IGNORED] += isinstance(outcome, Ignored)
         if failure := verdict.failure:
             totals[_metric_of(failure)] += 1
