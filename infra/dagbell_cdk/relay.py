@@ -23,8 +23,9 @@ from dagbell.core.merging import laid_over
 from dagbell_cdk.common.access import allow, key_use
 from dagbell_cdk.common.functions import add_function
 from dagbell_cdk.monitoring.alarms import add_alarm
-from dagbell_cdk.monitoring.dashboards import Section, graph
+from dagbell_cdk.monitoring.dashboards import Section
 from dagbell_cdk.monitoring.signals import PERIOD
+from dagbell_cdk.monitoring.widgets import Graph, Row
 from dagbell_cdk.workflow.construct import Workflow, WorkflowInternals, internals_of, shared_name
 from dagbell_cdk.workflow.options import LogsOptions, SpannerOptions, as_settings
 
@@ -148,9 +149,9 @@ def _monitor(scope: Construct, name: str, topic: sns.ITopic | None) -> Section:
             treat_missing_data=cloudwatch.TreatMissingData.BREACHING,
         ),
     ]
-    graphs = [
-        graph("Outbox rows", [metric(OutboxMetric.BACKLOG, "waiting"), dead]),
-        graph("Oldest outbox row (seconds)", [oldest]),
-        graph("The relay", [metric(OutboxMetric.SENT, "rows sent", "Sum"), heartbeats]),
+    graphs: Row = [
+        Graph("Outbox rows", [metric(OutboxMetric.BACKLOG, "waiting"), dead]),
+        Graph("Oldest outbox row (seconds)", [oldest]),
+        Graph("The relay", [metric(OutboxMetric.SENT, "rows sent", "Sum"), heartbeats]),
     ]
     return Section(alarms, graphs, log_group)

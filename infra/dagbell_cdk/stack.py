@@ -27,7 +27,10 @@ _MAX_RESOURCES = 500
 def synthesise(app: App, config: Config) -> list[Excess]:
     """Write the template, and refuse it if AWS would. Returns the quotas that it needs raised."""
     stack = DagbellStack(app, config)
-    found = list(excesses(Path(app.synth().directory) / stack.template_file, own_region(stack)))
+    folder = Path(app.synth().directory)
+    stacks = [stack, *(each for each in stack.node.children if isinstance(each, Stack))]
+    templates = [folder / each.template_file for each in stacks]
+    found = [excess for each in templates for excess in excesses(each, own_region(stack))]
     if refusals := [str(each) for each in found if not each.limit.can_be_raised]:
         raise ConfigError("\n  ".join(["AWS would refuse this stack:", *refusals]))
     return found
@@ -100,7 +103,8 @@ class DagbellStack(Stack):
         self._check_size()
 
     def _check_size(self) -> None:
-        count = sum(isinstance(each, CfnResource) for each in self.node.find_all())
+        resources = (each for each in self.node.find_all() if isinstance(each, CfnResource))
+        count = sum(each.stack is self for each in resources)  # The nested stack has room to spare.
         if count > _MAX_RESOURCES:
             raise ConfigError(
                 f"workflows: with their sources they need {count} resources, and a stack holds "

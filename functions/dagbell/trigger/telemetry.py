@@ -33,7 +33,12 @@ _CREDENTIAL_TROUBLE = {
     Defer.CANNOT_VERIFY,
     Defer.CANNOT_RERUN,
 }
-_OUR_FAULTS = {Defer.INTERNAL_ERROR, Defer.DLQ_UNWRITABLE, Defer.LEDGER_UNAVAILABLE}
+_OUR_FAULTS = {
+    Defer.INTERNAL_ERROR,
+    Defer.DLQ_UNWRITABLE,
+    Defer.LEDGER_UNAVAILABLE,
+    Defer.WAKE_UP_UNSENT,
+}
 _UNITS = {
     Metric.MESSAGE_AGE: MetricUnit.Seconds,
     Metric.WINDOW_OVERDUE: MetricUnit.Seconds,

@@ -1,22 +1,48 @@
-"""A workflow's alarms. Missing data counts as healthy, so an idle workflow raises none."""
+"""A workflow's alarms. Each tells its topic when it starts and when it ends.
 
-from collections.abc import Callable
+Most treat missing data as healthy, so that an idle workflow raises none. Those that can lose sight
+of a fault keep their state instead.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from aws_cdk import Duration
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_cloudwatch_actions as actions
 from aws_cdk import aws_sns as sns
 from constructs import Construct
 
-from dagbell.config import WorkflowConfig
 from dagbell.contract.metrics import Metric
-from dagbell.contract.names import WorkflowNames
-from dagbell_cdk.monitoring.signals import Signals
+from dagbell_cdk.monitoring.annex import annex_of
+from dagbell_cdk.monitoring.signals import PERIOD_MINUTES, Signals, filled
 
 # A deferred message can go 15 minutes without emitting a metric. Looking back over 20 minutes keeps
 # an alarm from flapping.
 _PERIODS = 4
+_LONGEST_SILENCE_MINUTES = _PERIODS * PERIOD_MINUTES
+_HOUR = 60
+_DAY = 24 * _HOUR  # An alarm can look back further only with periods of an hour or more.
+_KEEPS_STATE = {"treat_missing_data": cloudwatch.TreatMissingData.IGNORE}
+# The first release had these in the outer stack. Their fixed names would clash if they moved.
+_IN_THE_OUTER_STACK = {
+    "dead-letters",
+    "dead-letters-expiring",
+    "waiting-too-long",
+    "function-failing",
+    "credentials-refused",
+    "dag-paused",
+    "source-failing",
+}
+
+
+@dataclass(frozen=True)
+class _Plan:
+    kind: str
+    metric: cloudwatch.IMetric
+    advice: str
+    options: Mapping[str, Any] = field(default_factory=dict)
 
 
 def add_alarm(
@@ -45,104 +71,194 @@ def add_alarm(
     )
     if topic:
         alarm.add_alarm_action(actions.SnsAction(topic))
+        alarm.add_ok_action(actions.SnsAction(topic))
     return alarm
 
 
 def add_alarms(
-    scope: Construct,
-    signals: Signals,
-    workflow: WorkflowConfig,
-    topic: sns.ITopic | None,
-    *,
-    has_dashboard: bool,
-) -> list[cloudwatch.Alarm]:
-    names = signals.names
-
-    def alarm(
-        kind: str, metric: cloudwatch.IMetric, description: str, **options: int
-    ) -> cloudwatch.Alarm:
-        return add_alarm(scope, names.alarm(kind), metric, description, topic, **options)
-
-    alarms = [
-        alarm(
-            "dead-letters",
-            signals.dead_letters("dead letters"),
-            f"Messages are in {names.dead_letter_queue}, and their runs have not started. Read "
-            f"their reasons with `dagbell dlq list {names.workflow}`, fix the cause, then run "
-            f"`dagbell dlq redrive {names.workflow}`.",
-        ),
-        # Use a week of non-zero depth, because SQS's age metric skips a message once it has been
-        # received three times, and each listing is a receive.
-        alarm(
-            "dead-letters-expiring",
-            signals.dead_letter_queue.metric_approximate_number_of_messages_visible(
-                period=Duration.days(1)
-            ),
-            f"{names.dead_letter_queue} has held messages for 7 days, and SQS can silently delete "
-            f"them from the 9th. Read their ages with `dagbell dlq list {names.workflow}`, then "
-            "redrive or delete them.",
-            evaluation_periods=7,
-            datapoints_to_alarm=7,
-        ),
-        alarm(
-            "waiting-too-long",
-            signals.oldest_seconds("oldest message"),
-            _waiting_advice(names, workflow, has_dashboard=has_dashboard),
-            threshold=workflow.alarm_after_minutes * 60,
-        ),
-    ]
+    scope: Construct, signals: Signals, topic: sns.ITopic | None, *, has_dashboard: bool
+) -> dict[str, cloudwatch.Alarm]:
+    """Returns them by name."""
+    names, workflow = signals.names, signals.workflow
+    plans = [*_about_dead_letters(signals), _about_waiting(signals, has_dashboard=has_dashboard)]
     if not names.is_sensor:
-        alarms += _function_alarms(alarm, signals, workflow)
-    if signals.source_failures:
-        holder = names.dead_letter_queues[-1]
-        alarms.append(
-            alarm(
-                "source-failing",
-                signals.undelivered("undelivered"),
-                f"EventBridge or SNS could not deliver to {names.queue}. Fix the queue's key "
-                f"policy, then look for the events in {holder}. Any that are not there have to "
-                "be published again.",
-            )
+        plans += _about_the_function(signals)
+    if workflow.mode == "trigger":
+        plans += _about_airflow(signals)
+    if workflow.gather:
+        plans.append(_about_windows(signals))
+    plans += _about_producers(signals)
+    return {
+        names.alarm(plan.kind): add_alarm(
+            scope if plan.kind in _IN_THE_OUTER_STACK else annex_of(scope, names, workflow),
+            names.alarm(plan.kind),
+            plan.metric,
+            plan.advice,
+            topic,
+            **plan.options,
         )
-    return alarms
+        for plan in plans
+    }
 
 
-def _function_alarms(
-    alarm: Callable[..., cloudwatch.Alarm], signals: Signals, workflow: WorkflowConfig
-) -> list[cloudwatch.Alarm]:
+def _throughout(periods: int) -> dict[str, Any]:
+    return {"evaluation_periods": periods, "datapoints_to_alarm": periods}
+
+
+def _about_dead_letters(signals: Signals) -> Iterator[_Plan]:
     names = signals.names
-    return [
-        alarm(
-            "function-failing",
-            signals.faults("faults"),
-            f"The function {names.base} crashed, timed out, was throttled or could not write to "
-            f"its own resources. Its messages are kept. Read the errors in {names.log_group}, and "
-            "check the account's Lambda concurrency.",
-        ),
-        alarm(
-            "credentials-refused",
-            signals.own(Metric.CREDENTIALS_REFUSED, "refusals"),
-            "The function cannot sign in to Airflow, or may not start "
-            f"{workflow.dag_id}. Fix the secret, or the Airflow user's permissions. Messages wait "
-            "meanwhile, and no deployment is needed.",
-        ),
-        alarm(
-            "dag-paused",
-            signals.own(Metric.DAG_PAUSED, "paused", "Maximum"),
-            f"{workflow.dag_id} is paused, so its runs are queued and do not execute. Unpause it "
-            "in Airflow when it is safe to. dagbell never does.",
-        ),
-    ]
+    yield _Plan(
+        "dead-letters",
+        signals.dead_letters(),
+        f"Messages are in {names.dead_letter_queue}, and their runs have not started. Read "
+        f"their reasons with `dagbell dlq list {names.workflow}`, fix the cause, then run "
+        f"`dagbell dlq redrive {names.workflow}`.",
+    )
+    # SQS's age metric skips a message once it has been received three times, and each listing is a
+    # receive. A listing also hides the letters for a moment, so each hour counts by its maximum.
+    yield _Plan(
+        "dead-letters-expiring",
+        signals.every(_HOUR).dead_letters(),
+        f"{names.dead_letter_queue} has held messages for 7 days, and SQS can silently delete "
+        f"them from the 9th. Read their ages with `dagbell dlq list {names.workflow}`, then "
+        "redrive or delete them.",
+        _throughout(7 * 24),
+    )
 
 
-def _waiting_advice(names: WorkflowNames, workflow: WorkflowConfig, *, has_dashboard: bool) -> str:
+def _about_waiting(signals: Signals, *, has_dashboard: bool) -> _Plan:
+    names, workflow, ages = signals.names, signals.workflow, signals.ages()
+    limit, age = workflow.alarm_after_minutes * 60, filled("MAX", ages)
     waited = f"A message has waited over {workflow.alarm_after_minutes} minutes."
     if names.is_sensor:
-        return f"{waited} Read its sensor's log in Airflow, and check that a run is waiting for it."
+        advice = "Read its sensor's log in Airflow, and check that a run is waiting for it."
+        return _Plan("waiting-too-long", ages["unread"], f"{waited} {advice}", {"threshold": limit})
     where = f"on the {names.base} dashboard" if has_dashboard else f"in {names.log_group}"
     afterwards = (
         f"`dagbell doctor {names.workflow}` says how long {names.queue} keeps messages."
         if names.existing_queue
         else f"Messages are retried for {workflow.retry_hours:g} hours, then become dead letters."
     )
-    return f"{waited} Read the deferral reasons {where} and fix the cause. {afterwards}"
+    # Neither age shows a retried message that nothing reads any more. A low age therefore counts
+    # only while messages get through or none waits. Otherwise there is no data point.
+    is_known = f"{age} > {limit} OR FILL(delivered,0) > 0 OR ready + held == 0"
+    more = {"delivered": signals.delivered(), "ready": signals.visible(), "held": signals.hidden()}
+    return _Plan(
+        "waiting-too-long",
+        signals.math(f"IF({is_known}, {age})", ages | more, "oldest message"),
+        f"{waited} Read why with `dagbell status {names.workflow}` or {where}, and fix the cause. "
+        f"If it was paused, `dagbell resume` ends that. {afterwards}",
+        {"threshold": limit, **_KEEPS_STATE},
+    )
+
+
+def _about_the_function(signals: Signals) -> Iterator[_Plan]:
+    names, faults = signals.names, signals.faults()
+    yield _Plan(
+        "function-failing",
+        signals.math(filled("SUM", faults), faults, "faults"),
+        f"The function {names.base} crashed, timed out, was throttled or could not write to "
+        f"its own resources. Its messages are kept. Read the errors in {names.log_group}, and "
+        "check the account's Lambda concurrency.",
+    )
+    # Messages are visible and unread while an earlier one of their FIFO group is deferred.
+    least = _LONGEST_SILENCE_MINUTES if names.fifo else PERIOD_MINUTES
+    minutes = min(max(signals.workflow.alarm_after_minutes, least), _DAY)
+    polling = {
+        "ready": signals.visible("Minimum"),
+        "received": signals.of_queue("NumberOfMessagesReceived", "Sum"),
+    }
+    # Without FILL on `ready`, a period that SQS has not reported yet is missing, and not healthy.
+    yield _Plan(
+        "not-polling",
+        signals.math("IF(ready > 0, FILL(received,0) == 0, 0)", polling, "unread"),
+        f"Messages wait in {names.queue}, and the function has got none for {minutes} minutes. "
+        f"Run `dagbell status {names.workflow}`. If the workflow was paused, that says by whom and "
+        "why, and `dagbell resume` ends it. Otherwise check the function's event source mapping.",
+        _throughout(math.ceil(minutes / PERIOD_MINUTES)),
+    )
+
+
+def _about_airflow(signals: Signals) -> Iterator[_Plan]:
+    key, workflow = signals.names.workflow, signals.workflow
+    yield _Plan(
+        "credentials-refused",
+        signals.own(Metric.CREDENTIALS_REFUSED),
+        "The function cannot sign in to Airflow, or may not start "
+        f"{workflow.dag_id}. Fix the secret, or the Airflow user's permissions. Messages wait "
+        "meanwhile, and no deployment is needed.",
+    )
+    if not signals.is_watched:
+        return
+    watched = signals.every(workflow.watch_minutes)
+    yield _Plan(
+        "dag-paused",
+        watched.own(Metric.DAG_PAUSED, "Maximum"),
+        f"{workflow.dag_id} is paused, so its runs are queued and do not execute. Unpause it "
+        "in Airflow when it is safe to. dagbell never does.",
+        _throughout(1) | _KEEPS_STATE,
+    )
+    yield _Plan(
+        "runs-stuck",
+        watched.own(Metric.STUCK_RUNS, "Maximum"),
+        f"A run of {workflow.dag_id} has been queued for {workflow.alarm_after_minutes} minutes. "
+        f"Run `dagbell doctor {key}`, then check Airflow's scheduler, and whether running runs "
+        "fill the DAG's max_active_runs.",
+        _throughout(2) | _KEEPS_STATE,
+    )
+    if workflow.alarm_on_failed_runs:
+        periods = math.ceil(min(workflow.alarm_after_minutes, _DAY) / workflow.watch_minutes)
+        yield _Plan(
+            "runs-failing",
+            watched.own(Metric.RUNS_FAILING, "Maximum"),
+            f"Runs of {workflow.dag_id} have failed. Run `dagbell runs {key} --state failed`, "
+            f"fix the cause, then run `dagbell replay {key} --failed --as NAME`.",
+            {"evaluation_periods": periods, **_KEEPS_STATE},
+        )
+
+
+def _about_windows(signals: Signals) -> _Plan:
+    """It has one long period, because a wake-up must be visible for the whole of it."""
+    names, limit = signals.names, signals.workflow.alarm_after_minutes
+    whole = signals.every(min(max(limit, _LONGEST_SILENCE_MINUTES), _DAY))
+    signs = {
+        "overdue": whole.own(Metric.WINDOW_OVERDUE, "Maximum"),
+        "unread": whole.visible("Minimum", names.wake_up_queue),
+    }
+    return _Plan(
+        "window-overdue",
+        whole.math(f"FILL(overdue,0) > {limit * 60} OR FILL(unread,0) > 0", signs, "overdue"),
+        f"A window is over {limit} minutes past its time, and has no run. Run `dagbell windows "
+        f"{names.workflow}` and `dagbell status {names.workflow}`. Look for an outage, a run that "
+        "never ends, or a pause.",
+        _throughout(1),
+    )
+
+
+def _about_producers(signals: Signals) -> Iterator[_Plan]:
+    names = signals.names
+    if failures := {f"source{n}": each for n, each in enumerate(signals.source_failures)}:
+        yield _Plan(
+            "source-failing",
+            signals.math(filled("SUM", failures), failures, "undelivered"),
+            f"EventBridge or SNS could not deliver to {names.queue}. Fix the queue's key "
+            f"policy, then look for the events in {names.dead_letter_queues[-1]}. Any that are "
+            "not there have to be published again.",
+        )
+    if minutes := signals.workflow.expect_every_minutes:
+        coarse = signals.every(PERIOD_MINUTES if minutes <= _DAY else _HOUR)
+        # An event whose first receive ended in a crash is counted only when it is delivered.
+        counts = {"events": coarse.own(Metric.EVENTS), "delivered": coarse.delivered()}
+        yield _Plan(
+            "nothing-arrived",
+            coarse.math(filled("SUM", counts), counts, "events"),
+            f"No event has come for {minutes} minutes. Run `dagbell status {names.workflow}`. If "
+            "events were ignored, try one against `match` with `dagbell try`. Otherwise check "
+            "the producer.",
+            {
+                "comparison_operator": cloudwatch.ComparisonOperator.LESS_THAN_THRESHOLD,
+                "threshold": 1,
+                "treat_missing_data": cloudwatch.TreatMissingData.BREACHING,
+                **_throughout(math.ceil(minutes / coarse.minutes)),
+            },
+        )

@@ -1,113 +1,124 @@
 """A workflow's CloudWatch metrics. Alarms and graphs take the same ones from here."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 from aws_cdk import Duration
 from aws_cdk import aws_cloudwatch as cloudwatch
-from aws_cdk import aws_sqs as sqs
 
+from dagbell.config import WorkflowConfig
 from dagbell.contract.metrics import NAMESPACE, REASON_DIMENSION, Metric, dimensions
 from dagbell.contract.names import WorkflowNames
 
-PERIOD = Duration.minutes(5)
+PERIOD_MINUTES = 5
+PERIOD = Duration.minutes(PERIOD_MINUTES)
 
 
 @dataclass(frozen=True)
 class Signals:
     names: WorkflowNames
-    queue: sqs.IQueue
-    dead_letter_queue: sqs.IQueue
+    workflow: WorkflowConfig
     source_failures: Sequence[cloudwatch.Metric]
+    minutes: int = PERIOD_MINUTES
 
-    def own(self, metric: Metric, label: str, statistic: str = "Sum") -> cloudwatch.Metric:
-        return cloudwatch.Metric(
-            namespace=NAMESPACE,
-            metric_name=metric.value,
-            dimensions_map=dimensions(self.names.name, self.names.workflow),
-            statistic=statistic,
-            label=label,
-            period=PERIOD,
-        )
+    def every(self, minutes: int) -> Self:
+        return replace(self, minutes=minutes)
 
-    def of_function(self, metric: str, label: str) -> cloudwatch.Metric:
-        return cloudwatch.Metric(
-            namespace="AWS/Lambda",
-            metric_name=metric,
-            dimensions_map={"FunctionName": self.names.base},
-            statistic="Sum",
-            label=label,
-            period=PERIOD,
-        )
+    @property
+    def is_watched(self) -> bool:
+        return self.workflow.mode == "trigger" and self.workflow.watch_minutes > 0
+
+    def own(
+        self, metric: Metric, statistic: str = "Sum", label: str | None = None
+    ) -> cloudwatch.Metric:
+        where = dimensions(self.names.name, self.names.workflow)
+        return self._metric(NAMESPACE, metric.value, where, statistic, label)
+
+    def of_function(self, metric: str) -> cloudwatch.Metric:
+        return self._metric("AWS/Lambda", metric, {"FunctionName": self.names.base}, "Sum")
+
+    def of_queue(
+        self, metric: str, statistic: str = "Maximum", queue: str | None = None
+    ) -> cloudwatch.Metric:
+        return self._metric("AWS/SQS", metric, {"QueueName": queue or self.names.queue}, statistic)
+
+    def visible(self, statistic: str = "Maximum", queue: str | None = None) -> cloudwatch.Metric:
+        return self.of_queue("ApproximateNumberOfMessagesVisible", statistic, queue)
+
+    def hidden(self) -> cloudwatch.Metric:
+        return self.of_queue("ApproximateNumberOfMessagesNotVisible")
+
+    def dead_letters(self) -> cloudwatch.Metric:
+        """The queue's depth, as SQS's count of sent messages misses those that it moved itself."""
+        return self.visible(queue=self.names.dead_letter_queue)
+
+    def ages(self) -> dict[str, cloudwatch.Metric]:
+        """The oldest message's age is the larger of these.
+
+        SQS's metric skips messages that were received three times. The function's metric misses
+        those that it has not received yet.
+        """
+        return {
+            "unread": self.of_queue("ApproximateAgeOfOldestMessage"),
+            "seen": self.own(Metric.MESSAGE_AGE, "Maximum"),
+        }
+
+    def faults(self) -> dict[str, cloudwatch.Metric]:
+        return {
+            "errors": self.of_function("Errors"),
+            "throttles": self.of_function("Throttles"),
+            "handled": self.own(Metric.FAULTS),
+        }
+
+    def delivered(self) -> cloudwatch.Metric:
+        """What rises when messages get to where they are going."""
+        if self.workflow.mode == "arrivals":
+            return self.own(Metric.NOTED)
+        return self.own(Metric.GATHERED if self.workflow.gather else Metric.STARTED)
 
     def by_reason(self, metric: Metric) -> cloudwatch.MathExpression:
         """A line for each reason that has occurred, and none for those that have not."""
         fixed = dimensions(self.names.name, self.names.workflow)
         schema = ",".join([NAMESPACE, *fixed, REASON_DIMENSION])
         terms = " ".join(f'{k}="{v}"' for k, v in {"MetricName": metric.value, **fixed}.items())
-        return cloudwatch.MathExpression(
-            expression=f"SEARCH('{{{schema}}} {terms}', 'Sum')",
-            label=f"${{PROP('Dim.{REASON_DIMENSION}')}}",
-            period=PERIOD,
-        )
+        label = f"${{PROP('Dim.{REASON_DIMENSION}')}}"
+        return self.math(f"SEARCH('{{{schema}}} {terms}', 'Sum')", {}, label)
 
-    def ids_per_run(self, label: str) -> cloudwatch.MathExpression:
-        counts = {
-            "ids": self.own(Metric.RECORD_IDS, "IDs"),
-            "runs": self.own(Metric.STARTED, "runs"),
-        }
-        return cloudwatch.MathExpression(
-            expression="ids / runs", using_metrics=counts, label=label, period=PERIOD
-        )
-
-    def ready(self, label: str) -> cloudwatch.Metric:
-        return self.queue.metric_approximate_number_of_messages_visible(label=label)
-
-    def in_flight(self, label: str) -> cloudwatch.Metric:
-        return self.queue.metric_approximate_number_of_messages_not_visible(label=label)
-
-    def waiting(self, label: str) -> cloudwatch.MathExpression:
-        return self._combined(
-            "SUM", "waiting", label, [self.ready("ready"), self.in_flight("held")]
-        )
-
-    def dead_letters(self, label: str) -> cloudwatch.Metric:
-        """The queue's depth.
-
-        SQS's count of sent messages misses those moved by a redrive policy.
-        """
-        return self.dead_letter_queue.metric_approximate_number_of_messages_visible(label=label)
-
-    def oldest_seconds(self, label: str) -> cloudwatch.MathExpression:
-        """The age of the oldest message, as the larger of two metrics.
-
-        SQS's metric skips messages that were received three times. The function's metric misses
-        those that it has not received yet.
-        """
-        ages = [
-            self.queue.metric_approximate_age_of_oldest_message(),
-            self.own(Metric.MESSAGE_AGE, "seen by the function", "Maximum"),
-        ]
-        return self._combined("MAX", "age", label, ages)
-
-    def faults(self, label: str) -> cloudwatch.MathExpression:
-        counts = [
-            self.of_function("Errors", "errors"),
-            self.of_function("Throttles", "throttles"),
-            self.own(Metric.FAULTS, "handled faults"),
-        ]
-        return self._combined("SUM", "faults", label, counts)
-
-    def undelivered(self, label: str) -> cloudwatch.MathExpression:
-        return self._combined("SUM", "undelivered", label, self.source_failures)
-
-    def _combined(
-        self, function: str, stem: str, label: str, metrics: Sequence[cloudwatch.Metric]
+    def math(
+        self,
+        expression: str,
+        metrics: Mapping[str, cloudwatch.IMetric],
+        label: str | None = None,
+        color: str | None = None,
     ) -> cloudwatch.MathExpression:
-        # The overview draws many workflows in one graph, where IDs must differ.
-        unique = self.queue.node.addr[-6:]
-        named = {f"{stem}{index}_{unique}": metric for index, metric in enumerate(metrics)}
-        filled = ",".join(f"FILL({name},0)" for name in named)
         return cloudwatch.MathExpression(
-            expression=f"{function}([{filled}])", using_metrics=named, label=label, period=PERIOD
+            expression=expression,
+            using_metrics=metrics,
+            label=label,
+            color=color,
+            period=Duration.minutes(self.minutes),
         )
+
+    def _metric(
+        self,
+        namespace: str,
+        name: str,
+        where: Mapping[str, str],
+        statistic: str,
+        label: str | None = None,
+    ) -> cloudwatch.Metric:
+        return cloudwatch.Metric(
+            namespace=namespace,
+            metric_name=name,
+            dimensions_map=where,
+            statistic=statistic,
+            label=label,
+            period=Duration.minutes(self.minutes),
+        )
+
+
+def filled(function: str, metrics: Mapping[str, object]) -> str:
+    """The expression for the SUM or MAX of these, which is 0 where they have no data."""
+    each = ",".join(f"FILL({name},0)" for name in metrics)
+    return f"{function}([{each}])" if len(metrics) > 1 else each

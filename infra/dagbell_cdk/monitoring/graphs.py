@@ -1,0 +1,163 @@
+"""The graphs of a workflow. A count of nothing is drawn as zero, and what is unknown as a gap."""
+
+import math
+from collections.abc import Mapping
+
+from aws_cdk import aws_cloudwatch as cloudwatch
+
+from dagbell.contract.metrics import Metric
+from dagbell_cdk.monitoring.signals import PERIOD_MINUTES, Signals, filled
+from dagbell_cdk.monitoring.widgets import Graph, Line, Row
+
+_BLUE, _GREEN, _RED, _ORANGE = "#1f77b4", "#2ca02c", "#d62728", "#ff7f0e"
+_GREY, _PURPLE = "#999999", "#9467bd"
+
+
+def count(
+    signals: Signals,
+    metrics: Mapping[str, cloudwatch.Metric],
+    label: str,
+    color: str | None = None,
+) -> Line:
+    """Their sum. The keys must be unique in the graph."""
+    return signals.math(filled("SUM", metrics), metrics, label, color)
+
+
+def summary(signals: Signals) -> Row:
+    """Is it working? Each workflow has axes of its own, so that one's burst flattens no other."""
+    key = signals.names.workflow
+    if signals.is_watched:  # Each period must hold the same number of watches.
+        minutes = signals.workflow.watch_minutes
+        signals = signals.every(minutes * math.ceil(PERIOD_MINUTES / minutes))
+    return [
+        Graph(f"{key}: in and out, per {signals.minutes} minutes", _flow(signals)),
+        Graph(f"{key}: what waits", _waiting(signals)),
+        _age(signals, f"{key}: oldest message (minutes)")
+        if signals.names.is_sensor
+        else _reasons(signals),
+    ]
+
+
+def details(signals: Signals) -> list[Row]:
+    if signals.names.is_sensor:
+        return []
+    kept = {"repeats": Metric.DUPLICATES, "ignored": Metric.IGNORED}
+    invocations = {"calls": signals.of_function("Invocations")}
+    rows: list[Row] = [
+        [
+            _age(signals, "Oldest message (minutes)"),
+            Graph("Rejected, by reason", [signals.by_reason(Metric.REJECTED)]),
+            Graph("Left out", _counts(signals, kept | {"extra fields": Metric.DROPPED_FIELDS})),
+        ],
+        [
+            Graph(
+                "The function",
+                [
+                    count(signals, invocations, "invocations", _BLUE),
+                    count(signals, signals.faults(), "faults", _RED),
+                ],
+            )
+        ],
+    ]
+    if signals.workflow.mode == "trigger":
+        rows[-1] += _airflow(signals)
+    if signals.workflow.gather:
+        rows.append(_windows(signals))
+    return rows
+
+
+def _total(signals: Signals, metric: Metric, label: str, color: str | None) -> Line:
+    return count(signals, {metric.lower(): signals.own(metric)}, f"{label}: ${{SUM}}", color)
+
+
+def _counts(signals: Signals, metrics: Mapping[str, Metric]) -> list[Line]:
+    return [_total(signals, metric, label, None) for label, metric in metrics.items()]
+
+
+def _seen_by_the_watch(
+    signals: Signals, metric: cloudwatch.Metric, sign: Metric, label: str, color: str
+) -> Line:
+    """Zero where the watch emitted only `sign`, as arithmetic takes a missing value for zero."""
+    name = metric.metric_name.lower()
+    metrics = {name: metric, "seen": signals.own(sign, "Maximum")}
+    return signals.math(f"{name}+0*seen", metrics, label, color)
+
+
+def _flow(signals: Signals) -> list[Line]:
+    if signals.names.is_sensor:
+        return [
+            count(signals, {name: signals.of_queue(metric, "Sum")}, f"{name}: ${{SUM}}", color)
+            for name, metric, color in (
+                ("sent", "NumberOfMessagesSent", _GREY),
+                ("taken", "NumberOfMessagesDeleted", _GREEN),
+            )
+        ]
+    lines = [_total(signals, Metric.EVENTS, "events in", _GREY)]
+    if signals.workflow.mode == "arrivals":
+        return [*lines, _total(signals, Metric.NOTED, "noted", _GREEN)]
+    lines.append(_total(signals, Metric.STARTED, "runs started", _BLUE))
+    if signals.is_watched:
+        for metric, label, color in (
+            (Metric.RUNS_SUCCEEDED, "succeeded: ${SUM}", _GREEN),
+            (Metric.RUNS_FAILED, "failed: ${SUM}", _RED),
+        ):
+            own = signals.own(metric)
+            lines.append(_seen_by_the_watch(signals, own, Metric.RUNS_FAILING, label, color))
+    return lines
+
+
+def _waiting(signals: Signals) -> list[Line]:
+    messages = {"ready": signals.visible(), "held": signals.hidden()}
+    lines = [count(signals, messages, "messages", _ORANGE)]
+    if signals.workflow.mode == "trigger":
+        queued, label = signals.own(Metric.QUEUED_RUNS, "Maximum"), "runs queued in Airflow"
+        lines.append(_seen_by_the_watch(signals, queued, Metric.STUCK_RUNS, label, _PURPLE))
+    return [*lines, count(signals, {"dead": signals.dead_letters()}, "dead letters", _RED)]
+
+
+def _reasons(signals: Signals) -> Graph:
+    title = f"{signals.names.workflow}: why"
+    lines = [
+        count(signals, {"deferred": signals.own(Metric.DEFERRED)}, "all deferrals", _GREY),
+        signals.by_reason(Metric.DEFERRED),
+    ]
+    if not signals.is_watched:
+        return Graph(title, lines)
+    paused = {"paused": signals.own(Metric.DAG_PAUSED, "Maximum")}
+    stuck = {"stuck": signals.own(Metric.STUCK_RUNS, "Maximum")}
+    flags = [
+        signals.math("paused > 0", paused, "DAG paused", _PURPLE),
+        signals.math("stuck > 0", stuck, "runs stuck", _RED),
+    ]
+    return Graph(title, lines, flags=flags)
+
+
+def _age(signals: Signals, title: str) -> Graph:
+    ages = signals.ages()
+    oldest = signals.math(f"{filled('MAX', ages)}/60", ages, "oldest")
+    return Graph(title, [oldest], alarm_level=signals.workflow.alarm_after_minutes)
+
+
+def _airflow(signals: Signals) -> Row:
+    calls = [
+        count(signals, {"ok": signals.own(Metric.AIRFLOW_LATENCY, "SampleCount")}, "answered"),
+        count(signals, {"bad": signals.own(Metric.AIRFLOW_FAILURES)}, "no answer, or 5xx", _RED),
+    ]
+    times = [signals.own(Metric.AIRFLOW_LATENCY, each, each) for each in ("p50", "p95")]
+    return [Graph("Calls to Airflow", calls), Graph("Airflow's answer time (ms)", times)]
+
+
+def _windows(signals: Signals) -> Row:
+    windows = {"opened": Metric.WINDOWS_OPENED, "closed": Metric.WINDOWS_CLOSED}
+    gathered = {"events gathered": Metric.GATHERED, "IDs in runs": Metric.RECORD_IDS}
+    late = {"late": signals.own(Metric.WINDOW_OVERDUE, "Maximum")}
+    overdue = signals.math("FILL(late,0)/60", late, "overdue")
+    return [
+        Graph("Windows", _counts(signals, windows)),
+        Graph("Gathering", _counts(signals, gathered)),
+        Graph(
+            "The most overdue window (minutes)",
+            [overdue],
+            alarm_level=signals.workflow.alarm_after_minutes,
+        ),
+    ]

@@ -1,0 +1,54 @@
+"""The schedule that has a workflow's function watch Airflow."""
+
+import json
+from dataclasses import asdict
+
+from aws_cdk import Stack
+from aws_cdk import aws_events as events
+from aws_cdk import aws_lambda as lambda_
+from constructs import Construct
+
+from dagbell.config import WorkflowConfig
+from dagbell.contract.names import WorkflowNames
+from dagbell.contract.watch import WatchEvent
+from dagbell_cdk.monitoring.annex import annex_of
+
+_SCHEDULE = "Schedule"
+
+
+def add_schedule(
+    function: lambda_.Function, names: WorkflowNames, workflow: WorkflowConfig
+) -> None:
+    scope = annex_of(function, names, workflow)
+    stack, minutes = Stack.of(scope), workflow.watch_minutes
+    turn = sum(_has_schedule(each) for each in stack.node.children)
+    event = WatchEvent(alarm_after_minutes=workflow.alarm_after_minutes, turn=turn)
+    target = events.CfnRule.TargetProperty(
+        id="Watch",
+        arn=stack.format_arn(service="lambda", resource=f"function:{names.base}"),
+        input=json.dumps(asdict(event)),
+        # A late watch would count the same runs as the next one.
+        retry_policy=events.CfnRule.RetryPolicyProperty(maximum_event_age_in_seconds=60),
+    )
+    # A rate would start all the watches of a deployment in the same minute.
+    when = f"{turn % minutes}/{minutes}" if minutes < 60 else turn % minutes  # noqa: PLR2004
+    rule = events.CfnRule(
+        scope,
+        _SCHEDULE,
+        description=f"Has {names.base} watch its DAG",
+        schedule_expression=f"cron({when} * * * ? *)",
+        targets=[target],
+    )
+    lambda_.CfnPermission(
+        scope,
+        "MayWatch",
+        action="lambda:InvokeFunction",
+        function_name=names.base,
+        principal="events.amazonaws.com",
+        source_arn=rule.attr_arn,
+    )
+    stack.nested_stack_resource.node.add_dependency(function)  # type: ignore[union-attr]
+
+
+def _has_schedule(scope: Construct) -> bool:
+    return scope.node.try_find_child(_SCHEDULE) is not None
