@@ -46,6 +46,7 @@ class FakeAirflow:
     ) -> None:
         self.version = version
         self.page_cap = 100
+        self.heartbeat: str | None = None  # The scheduler's last.
         self.release: str | None = None  # What it reports, if not the version that the rig runs.
         self.sign_on: Literal["password", "oauth", "keycloak"] = "password"
         self.url = self.path_prefix = path_prefix
@@ -100,6 +101,8 @@ class FakeAirflow:
         if request.path == f"{api}/version":
             usual = "2.11.2" if self._is_legacy else "3.3.2"
             return Response(200, {"version": self.release or usual})
+        if request.path == api + ("/health" if self._is_legacy else "/monitor/health"):
+            return Response(200, {"scheduler": {"latest_scheduler_heartbeat": self.heartbeat}})
         if request.path == f"{self.path_prefix}/auth/token" and not self._is_legacy:
             return self._log_in(request.json())
         route = request.path.startswith(api) and _DAG_ROUTE.fullmatch(request.path[len(api) :])

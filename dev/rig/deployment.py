@@ -88,12 +88,13 @@ class Deployment:
         return dict(properties)
 
     def mapping_properties(self, key: str) -> dict[str, Any]:
-        """What the template says about the mapping that feeds a workflow's function."""
+        """What the template says about the mapping of a workflow's main queue."""
         resources, function = self.template()["Resources"], self.function_properties(key)
         (properties,) = (
             resource["Properties"]
             for resource in resources.values()
             if resource["Type"] == "AWS::Lambda::EventSourceMapping"
+            and "WakeUps" not in json.dumps(resource["Properties"]["EventSourceArn"])
             and resources[resource["Properties"]["FunctionName"]["Ref"]]["Properties"] == function
         )
         return dict(properties)

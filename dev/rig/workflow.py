@@ -61,7 +61,11 @@ class Workflow:
     def not_polling(self) -> Iterator[None]:
         """Let messages gather in the queue, so that up to ten then arrive as one batch."""
         found = self._lambda.list_event_source_mappings(FunctionName=self.names.base)
-        (mapping,) = found["EventSourceMappings"]
+        (mapping,) = (
+            each
+            for each in found["EventSourceMappings"]
+            if each["EventSourceArn"].endswith(f":{self.names.queue}")
+        )
         was_enabled = mapping["State"] == "Enabled"
         self._lambda.update_event_source_mapping(UUID=mapping["UUID"], Enabled=False)
         try:

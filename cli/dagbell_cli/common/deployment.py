@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, cast
 
 import boto3
 from botocore.exceptions import ClientError
 
 from dagbell.config import DEFAULT_PATH, Config, load_config
 from dagbell.config.explaining import misspelt
-from dagbell.contract.names import MODE_TAG, NAME_TAG, QUEUE_TAG, WORKFLOW_TAG, WorkflowNames
+from dagbell.contract.names import MODE_TAG, NAME_TAG, QUEUE_TAG, WORKFLOW_TAG, Mode, WorkflowNames
 from dagbell.core.errors import ConfigError, DagbellError
 from dagbell_cli.common.failures import is_denial
 
@@ -121,7 +121,7 @@ class Deployment:
         has_third_queue = names.fifo and bool(self._visible(names.source_dead_letter_queue))
         return replace(
             names,
-            is_sensor=tags.get(MODE_TAG) == "sensor",
+            mode=cast("Mode", tags.get(MODE_TAG, "trigger")),
             has_source_dead_letter_queue=has_third_queue,
             existing_queue=tags.get(QUEUE_TAG),
         )
@@ -143,6 +143,9 @@ class Deployment:
             return self.sqs.get_queue_url(QueueName=queue)["QueueUrl"]
         except self.sqs.exceptions.QueueDoesNotExist:
             return None
+
+    def gathers(self, names: WorkflowNames) -> bool:
+        return bool(self._visible(names.wake_up_queue))
 
     def queue_url(self, queue: str) -> str:
         if url := self.find_queue(queue):

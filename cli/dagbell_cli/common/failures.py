@@ -28,7 +28,7 @@ def with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
         try:
             command(*args, **kwargs)
         except (DagbellError, *AWS_ERRORS) as error:
-            complain(_explain(error))
+            complain(explain(error))
             raise typer.Exit(WRONG_USAGE if isinstance(error, _MISUSE) else FAILURE) from None
 
     return run
@@ -38,7 +38,7 @@ def is_denial(error: exceptions.ClientError) -> bool:
     return "AccessDenied" in error_code(error)
 
 
-def _explain(error: Exception) -> str:
+def explain(error: Exception) -> str:
     match error:
         case exceptions.NoRegionError():
             return "No AWS region is set. Set AWS_REGION, or region in dagbell.toml."

@@ -82,7 +82,13 @@ def _progress() -> Progress:
     """Draws on standard error, if that is a terminal."""
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    return Progress(
+        *columns,
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        redirect_stdout=sys.stdout.isatty(),  # What is printed meanwhile must still reach a pipe.
+    )
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -99,6 +105,11 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some_of(ids: Sequence[str], most: int = 3) -> str:
+    rest = len(ids) - most
+    return ", ".join(ids[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def confirm(question: str, *, yes: bool) -> None:

@@ -2,21 +2,24 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import typer
-from botocore.config import Config
+from botocore.exceptions import ClientError
 
 from dagbell.config import WorkflowConfig
 from dagbell.contract.names import WorkflowNames
 from dagbell.contract.questions import DOCTOR_EVENT, Check, DagParam
 from dagbell.contract.settings import SETTINGS_VARIABLE
 from dagbell.core.errors import ConfigError
+from dagbell_cli.common.asking import Function, NoAnswerError, lambda_client
 from dagbell_cli.common.deployment import NO_FUNCTION, Deployment
 from dagbell_cli.common.failures import FAILURE
 from dagbell_cli.common.options import AsJson, ConfigPath, Name, OptionalWorkflow
 from dagbell_cli.common.output import say, show_json
+from dagbell_cli.common.pauses import mappings_of, pause_of, queue_of
 from dagbell_cli.inspection.existing_queue import ExistingQueue, queue_checks
 from dagbell_cli.inspection.params import param_checks
 
@@ -24,8 +27,6 @@ if TYPE_CHECKING:
     from mypy_boto3_lambda import LambdaClient
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
-# Never retry. With a wrong password, each failed login brings Airflow closer to a lockout.
-_PATIENT = Config(read_timeout=120, retries={"total_max_attempts": 1})
 
 
 def doctor(
@@ -40,10 +41,12 @@ def doctor(
     chosen = [n for n in deployment.workflows(workflow) if n.existing_queue or not n.is_sensor]
     if not chosen:
         raise ConfigError(NO_FUNCTION)
-    client = deployment.session.client("lambda", config=_PATIENT)
+    client = lambda_client(deployment)
     reports = {}
     for names in chosen:
-        reports[names.workflow] = checks = [] if names.is_sensor else _examine(client, names)
+        reports[names.workflow] = checks = (
+            [] if names.is_sensor else _examine(deployment, client, names)
+        )
         if names.existing_queue:
             checks += _examine_queue(deployment, client, names)
         if not as_json:
@@ -59,21 +62,12 @@ def doctor(
         raise typer.Exit(FAILURE)
 
 
-def _examine(client: "LambdaClient", names: WorkflowNames) -> list[Check]:
+def _examine(deployment: Deployment, client: "LambdaClient", names: WorkflowNames) -> list[Check]:
     try:
-        response = client.invoke(FunctionName=names.base, Payload=json.dumps(DOCTOR_EVENT))
-    except client.exceptions.ResourceNotFoundException:
-        finding = f"There is no function {names.base} in {client.meta.region_name}."
-        return [
-            Check("function", "failed", finding, "Check your AWS profile, or run `cdk deploy`.")
-        ]
-    if "FunctionError" in response:
-        checks = [
-            Check("function", "failed", "It crashed or timed out.", f"Read {names.log_group}.")
-        ]
-    else:
-        checks = checks_in(json.load(response["Payload"]))
-    return [*checks, _mapping(client, names)]
+        checks = checks_in(Function(client, names).invoke(DOCTOR_EVENT))
+    except NoAnswerError as error:
+        return [Check("function", "failed", error.finding, error.fix)]
+    return [*checks, _mapping(deployment, client, names)]
 
 
 def checks_in(answer: Mapping[str, Any]) -> list[Check]:
@@ -86,18 +80,18 @@ def checks_in(answer: Mapping[str, Any]) -> list[Check]:
     return checks
 
 
-def _mapping(client: "LambdaClient", names: WorkflowNames) -> Check:
-    for mapping in client.list_event_source_mappings(FunctionName=names.base)[
-        "EventSourceMappings"
-    ]:
-        if mapping["EventSourceArn"].endswith(f":{names.queue}"):
-            if mapping["State"] == "Enabled":
-                return Check("mapping", "ok", f"Lambda polls {names.queue}.")
-            fix = (
-                f"Run `aws lambda update-event-source-mapping --enabled --uuid {mapping['UUID']}`."
-            )
-            return Check("mapping", "failed", f"Polling is {mapping['State'].lower()}.", fix)
-    return Check("mapping", "failed", f"Nothing polls {names.queue}.", "Deploy the workflow again.")
+def _mapping(deployment: Deployment, client: "LambdaClient", names: WorkflowNames) -> Check:
+    resume = f"Run `dagbell resume {names.workflow}`"
+    with suppress(ClientError):  # The caller may not be allowed to read tags.
+        if pause := pause_of(deployment, names):
+            return Check("mapping", "warning", f"It is {pause}", f"{resume} when that is over.")
+    states = {queue_of(each): each["State"] for each in mappings_of(client, names)}
+    if names.queue not in states:
+        fix = "Deploy the workflow again."
+        return Check("mapping", "failed", f"Nothing polls {names.queue}.", fix)
+    for state in set(states.values()) - {"Enabled"}:
+        return Check("mapping", "failed", f"Polling is {state.lower()}.", f"{resume}.")
+    return Check("mapping", "ok", f"Lambda polls {' and '.join(sorted(states))}.")
 
 
 def _examine_queue(

@@ -1,21 +1,26 @@
-"""`dagbell status`: what is waiting, what has failed, and which alarms are ringing."""
+"""`dagbell status`: what is waiting and why, what has failed, and which alarms are ringing."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from dataclasses import asdict
 
-from dagbell.contract.names import WorkflowNames, outbox_alarm_prefix
-from dagbell.sqs.queue import Depth, Queue
+from dagbell.contract.names import outbox_alarm_prefix
+from dagbell.core.deferrals import Defer
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.options import AsJson, ConfigPath, Name, OptionalWorkflow
-from dagbell_cli.common.output import say, show_json, show_table
+from dagbell_cli.common.output import counted, say, show_json, show_table, with_progress
+from dagbell_cli.common.times import length_of
+from dagbell_cli.inspection.survey import Survey, WorkflowStatus
 
-
-@dataclass(frozen=True)
-class WorkflowStatus:
-    workflow: str
-    ready: int
-    in_flight: int
-    dead_letters: int
-    alarms: dict[str, str]  # Each ringing alarm, with what to do about it.
+_HEADINGS = (
+    "Workflow",
+    "Ready",
+    "Deferred or in flight",
+    "Dead letters",
+    "Succeeded in 24h",
+    "Failed in 24h",
+    "Alarms",
+)
+_NOTABLE_WAIT_SECONDS = 300
 
 
 def status(
@@ -25,66 +30,79 @@ def status(
     name: Name = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show each workflow's waiting messages, dead letters and alarms."""
+    """Show what waits in each workflow and why, its dead letters, failed runs and alarms."""
     deployment = Deployment.chosen(config, name)
     chosen = deployment.workflows(only=workflow)
-    ringing = _ringing_alarms(deployment)
-    statuses = [_status_of(names, deployment, ringing) for names in chosen]
-    outbox = _under(outbox_alarm_prefix(deployment.name), ringing)
+    survey = Survey(deployment)
+    statuses = [survey.status_of(names) for names in with_progress(chosen, "Asking")]
+    outbox = survey.alarms_under(outbox_alarm_prefix(deployment.name))
     if as_json:
         workflows = [asdict(each) for each in statuses]
         show_json({"name": deployment.name, "workflows": workflows, "outbox_alarms": outbox})
         return
-    show_table(
-        ["Workflow", "Ready", "Deferred or in flight", "Dead letters", "Alarms"],
-        [
-            [
-                each.workflow,
-                each.ready,
-                each.in_flight,
-                each.dead_letters,
-                ", ".join(each.alarms) or "none",
-            ]
-            for each in statuses
-        ],
-    )
+    show_table(_HEADINGS, map(_row, statuses))
     for each in statuses:
-        if each.dead_letters and not each.alarms:
-            say(f"\nTo see why messages failed, run `dagbell dlq list {each.workflow}`.")
-        for kind, advice in each.alarms.items():
-            say(f"\n{each.workflow}, {kind}: {advice}", "red")
+        if remarks := [*_about_messages(each), *_about_runs(each), *_about_the_rest(each)]:
+            say("")
+        for text, colour in remarks:
+            say(text, colour)
     for kind, advice in outbox.items():
         say(f"\nThe outbox, {kind}: {advice}", "red")
 
 
-def _under(prefix: str, ringing: dict[str, str]) -> dict[str, str]:
-    return {
-        name.removeprefix(prefix): text for name, text in ringing.items() if name.startswith(prefix)
-    }
+def _row(status: WorkflowStatus) -> list[object]:
+    absent = "?" if "runs" in status.unknown else "-"
+    return [
+        status.workflow + (" (paused)" if status.paused else ""),
+        status.ready,
+        status.in_flight,
+        status.dead_letters,
+        *(status.runs[key] if status.runs else absent for key in ("succeeded", "failed")),
+        ", ".join(status.alarms) or "none",
+    ]
 
 
-def _ringing_alarms(deployment: Deployment) -> dict[str, str]:
-    pages = deployment.session.client("cloudwatch").get_paginator("describe_alarms")
-    return {
-        alarm["AlarmName"]: alarm.get("AlarmDescription", "")
-        for page in pages.paginate(AlarmNamePrefix=f"{deployment.name}/")
-        for alarm in page["MetricAlarms"]
-        if alarm["StateValue"] == "ALARM"
-    }
+def _about_messages(status: WorkflowStatus) -> Iterator[tuple[str, str | None]]:
+    key = status.workflow
+    if status.paused:
+        yield f"{key} is {status.paused}\n  To go on, run `dagbell resume {key}`.", "yellow"
+    elif status.is_polled is False:
+        yield f"{key}: Lambda does not poll its queue. Run `dagbell resume {key}`.", "red"
+    waits = [each for each in status.waiting if each.reason != Defer.PAUSED]
+    for wait in waits:
+        why = wait.reason + (f" ({wait.detail})" if wait.detail else "")
+        age = length_of(wait.oldest_seconds)
+        yield f"{key}: messages wait on {why}, the oldest for {age}.\n  {wait.advice}", "yellow"
+    if status.oldest_seconds and not waits:
+        yield f"{key}: the oldest message has waited {length_of(status.oldest_seconds)}.", None
+    if status.dead_letters and not status.alarms:
+        yield f"To see why messages failed, run `dagbell dlq list {key}`.", None
 
 
-def _status_of(
-    names: WorkflowNames, deployment: Deployment, ringing: dict[str, str]
-) -> WorkflowStatus:
-    depth = _depth(deployment, names.queue)
-    return WorkflowStatus(
-        workflow=names.workflow,
-        ready=depth.ready,
-        in_flight=depth.hidden,
-        dead_letters=sum(_depth(deployment, queue).total for queue in names.dead_letter_queues),
-        alarms=_under(names.alarm_prefix, ringing),
-    )
+def _about_runs(status: WorkflowStatus) -> Iterator[tuple[str, str | None]]:
+    key, runs = status.workflow, status.runs
+    if not runs:
+        return
+    if runs["is_dag_paused"]:
+        yield f"{key}: its DAG is paused in Airflow, so no run executes.", "red"
+    if runs["longest_wait_seconds"] >= _NOTABLE_WAIT_SECONDS:
+        queued, age = counted(runs["queued"], "queued run"), length_of(runs["longest_wait_seconds"])
+        yield f"{key}: Airflow has {queued}, and the oldest has waited {age}.", "yellow"
+    if runs["failed"]:
+        command = f"dagbell runs {key} --state failed --since 24h"
+        yield f"{key}: {counted(runs['failed'], 'run')} failed. See `{command}`.", "red"
 
 
-def _depth(deployment: Deployment, queue: str) -> Depth:
-    return Queue(deployment.sqs, deployment.queue_url(queue)).depth()
+def _about_the_rest(status: WorkflowStatus) -> Iterator[tuple[str, str | None]]:
+    key = status.workflow
+    if (windows := status.windows) and windows["open"]:
+        bound = "" if windows["is_complete"] else "at least "
+        counts = f"{bound}{counted(windows['open'], 'open window')}, {windows['overdue']:,} overdue"
+        colour = "yellow" if windows["overdue"] else None
+        yield f"{key}: {counts}. See `dagbell windows {key}`.", colour
+    if status.ignored:
+        yield f"{key}: ignored {counted(status.ignored, 'event')} in the last day.", None
+    for kind, advice in status.alarms.items():
+        yield f"{key}, {kind}: {advice}", "red"
+    for what, why in status.unknown.items():
+        yield f"{key}: its {what} could not be read. {why}", "yellow"

@@ -20,6 +20,7 @@ from dagbell_cli.common.output import counted, say, show_json, warn, with_progre
 from dagbell_cli.publishing.backfill import Backfill, spooled
 from dagbell_cli.publishing.id_files.lines import Layout
 from dagbell_cli.publishing.id_files.reader import explanation, read_ids
+from dagbell_cli.publishing.options import Column, IdFile, NoHeader, WholeLines
 from dagbell_cli.publishing.preview import fitting, show_preview
 
 Events = Iterable[tuple[list[str], str]]
@@ -29,17 +30,10 @@ def publish(
     workflow: WorkflowKey,
     record_ids: Annotated[list[str] | None, typer.Argument(help="The IDs of one event.")] = None,
     *,
-    file: Annotated[
-        Path | None,
-        typer.Option(help="A list, CSV, TSV, JSON or JSON Lines file. - is standard input."),
-    ] = None,
-    column: Annotated[
-        str | None, typer.Option(help="The IDs' column, by name or number, or their JSON field.")
-    ] = None,
-    no_header: Annotated[bool, typer.Option("--no-header", help="The first row is data.")] = False,
-    whole_lines: Annotated[
-        bool, typer.Option("--whole-lines", help="Each line of --file is one ID, as it is written.")
-    ] = False,
+    file: Annotated[Path | None, IdFile] = None,
+    column: Column = None,
+    no_header: NoHeader = False,
+    whole_lines: WholeLines = False,
     ids_per_run: Annotated[
         int | None,
         typer.Option(

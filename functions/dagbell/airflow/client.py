@@ -154,6 +154,12 @@ class Airflow:
             return None
         raise self._failure(reply)
 
+    def scheduler_heartbeat(self) -> float | None:
+        """When a scheduler last showed that it is alive, if Airflow says."""
+        reply = self._call("GET", "/health" if self.session.is_airflow_2 else "/monitor/health")
+        beat = (reply.fields.get("scheduler") or {}).get("latest_scheduler_heartbeat")
+        return datetime.fromisoformat(beat).timestamp() if beat else None
+
     def dag_details(self) -> Mapping[str, Any]:
         """The DAG's details. They are empty if Airflow has none, as for a removed DAG."""
         reply = self._call("GET", f"{self._dag_path}/details")

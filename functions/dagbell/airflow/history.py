@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Self
 
 from dagbell.airflow.client import Airflow
 from dagbell.airflow.transport import REPLY_TOO_LARGE
@@ -37,6 +37,10 @@ class Cursor:
     skip: int = 0
     size: int = _PAGE_SIZE
 
+    @classmethod
+    def before(cls, until: float | None) -> Self:
+        return cls(None if until is None else _text(until - 1e-6))
+
 
 @dataclass(frozen=True, slots=True)
 class Page:
@@ -58,6 +62,10 @@ class History:
         """
         return self._count(self._queued(due_by, unchanged=unchanged))
 
+    def count_started(self, since: float) -> int:
+        """The runs that have started since then, whoever created them."""
+        return self._count({"state": ["running", *ENDED], "start_date_gte": _text(since)})
+
     def longest_wait(self, now: float) -> float:
         """For how many seconds a run has been queued, at least. 0 if none is."""
         if self._airflow.session.is_airflow_2:
@@ -75,9 +83,9 @@ class History:
         beyond them count as dagbell's.
         """
         if self._selects_by_run_id:
-            return self._count(self._selection([state], since, _start(until)))
+            return self._count(self._selection([state], since, Cursor.before(until)))
         count = left = 0
-        pages = self._pages([state], since, _start(until), with_ids=False)
+        pages = self._pages([state], since, Cursor.before(until), with_ids=False)
         for _, page in zip(range(_PAGES_TO_COUNT), pages, strict=False):
             count, left = count + len(page.runs), page.left
         return count + left
@@ -93,7 +101,7 @@ class History:
 
         The times select by `ListedRun.time`, from `since` and before `until`.
         """
-        return self._pages(states, since, cursor or _start(until), with_ids=True)
+        return self._pages(states, since, cursor or Cursor.before(until), with_ids=True)
 
     def latest_ended(self, count: int) -> list[ListedRun]:
         """Up to that many of dagbell's runs that ended last, without their record IDs."""
@@ -189,7 +197,8 @@ class History:
 
     @property
     def _selects_by_run_id(self) -> bool:
-        return not self._airflow.session.is_older_than("3.1")
+        session = self._airflow.session
+        return not (session.is_airflow_2 or session.is_older_than("3.1"))
 
     def _only(self, *fields: str) -> dict[str, object]:
         """Leaves the confs out of the reply, where Airflow can."""
@@ -205,10 +214,6 @@ class History:
         if reply is None:
             raise RunsUnreadableError
         return reply
-
-
-def _start(until: float | None) -> Cursor:
-    return Cursor(None if until is None else _text(until - 1e-6))
 
 
 def _cut(runs: list[_Json], field: str, cursor: Cursor) -> tuple[list[_Json], Cursor]:

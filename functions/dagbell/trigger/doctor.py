@@ -11,11 +11,13 @@ from typing import Any
 
 from dagbell.airflow.auth import LEAST_VERSION, LOGIN_REFUSALS, REFUSALS, Session
 from dagbell.airflow.client import Airflow
+from dagbell.airflow.history import RunsUnreadableError
 from dagbell.contract.questions import Check, DagParam
 from dagbell.contract.settings import TriggerSettings
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.reading.shaping import Shaping
 from dagbell.trigger.doctor_dated import examine_dated
+from dagbell.trigger.doctor_runs import examine_runs
 
 _SIGN_IN_STEPS = {
     "credentials": {Defer.SECRET_UNREADABLE, Defer.SECRET_MALFORMED, Defer.MWAA_REFUSED},
@@ -26,9 +28,14 @@ _SIGN_IN_STEPS = {
 
 def report(airflow: Airflow, settings: TriggerSettings, now: float) -> dict[str, Any]:
     """The checks, and the DAG's params for the CLI to compare with the conf."""
-    checks = list(examine(airflow, now, settings.shaping))
-    if settings.packs or settings.shaping.logical_date:
-        checks = [needing_to_read(each, packs=settings.packs) for each in checks]
+    if settings.arrivals_table:
+        return {"checks": [asdict(Check("function", "ok", "It answers, and needs no Airflow."))]}
+    checks = [
+        _naming_the_secret(check, settings)
+        for check in examine(airflow, now, settings.shaping, settings.workflow)
+    ]
+    if need := _need_to_read(settings):
+        checks = [_needing_to_read(each, need) for each in checks]
     answer: dict[str, Any] = {"checks": list(map(asdict, checks))}
     if any(check.name == "unpaused" for check in checks):  # The DAG can be read.
         with suppress(DeferError):
@@ -38,6 +45,19 @@ def report(airflow: Airflow, settings: TriggerSettings, now: float) -> dict[str,
     return answer
 
 
+def explained(error: DeferError, settings: TriggerSettings) -> tuple[str, str]:
+    """What went wrong, and what to do about it."""
+    step = "login" if error.reason in {*LOGIN_REFUSALS, *_SIGN_IN_STEPS["credentials"]} else "dag"
+    check = _naming_the_secret(_failure(step, error, settings.dag_id), settings)
+    return check.finding, check.fix
+
+
+def _naming_the_secret(check: Check, settings: TriggerSettings) -> Check:
+    if check.result == "failed" and check.name in {"credentials", "login"} and settings.secret:
+        return replace(check, fix=f"{check.fix} The secret is {settings.secret}.")
+    return check
+
+
 def _params_in(details: Mapping[str, Any]) -> Iterator[DagParam]:
     for name, param in (details.get("params") or {}).items():
         is_described = isinstance(param, dict) and "schema" in param
@@ -45,7 +65,9 @@ def _params_in(details: Mapping[str, Any]) -> Iterator[DagParam]:
         yield DagParam(name, (is_described and param["schema"]) or {}, default is not None)
 
 
-def examine(airflow: Airflow, now: float, shaping: Shaping | None = None) -> Iterator[Check]:
+def examine(
+    airflow: Airflow, now: float, shaping: Shaping | None = None, workflow: str = "WORKFLOW"
+) -> Iterator[Check]:
     """Run the checks in order, and stop at a failure that makes the later ones pointless."""
     dag_id = airflow.dag_id
     try:
@@ -58,18 +80,23 @@ def examine(airflow: Airflow, now: float, shaping: Shaping | None = None) -> Ite
     yield Check("credentials", "ok", "They can be read.")
     yield Check("airflow", "ok", f"Airflow {session.version} answers at {session.url}.")
     try:
-        yield from _examine_access(airflow, session, now, shaping or Shaping())
+        yield from _examine_access(airflow, session, now, shaping or Shaping(), workflow)
     except DeferError as error:
         name = "login" if error.reason in LOGIN_REFUSALS else "dag"
         yield _failure(name, error, dag_id)
 
 
-def needing_to_read(check: Check, *, packs: bool) -> Check:
+def _need_to_read(settings: TriggerSettings) -> str | None:
+    if settings.shaping.logical_date:
+        return "logical_date needs that to tell a repeat from a date that is taken"
+    if settings.shaping.gathering:
+        return "gather needs that to check a window's run"
+    return "packing needs that to check what a pack's run holds" if settings.packs else None
+
+
+def _needing_to_read(check: Check, need: str) -> Check:
     """Make the warning about read permission a failure."""
     is_unread = (check.name, check.result) == ("permissions", "warning")
-    need = "packing needs that to check what a pack's run holds"
-    if not packs:
-        need = "logical_date needs that to tell a repeat from a date that is taken"
     finding = f"The user may not read runs, and {need}."
     return replace(check, result="failed", finding=finding) if is_unread else check
 
@@ -99,7 +126,7 @@ def _failure(name: str, error: DeferError, dag_id: str) -> Check:
 
 
 def _examine_access(
-    airflow: Airflow, session: Session, now: float, shaping: Shaping
+    airflow: Airflow, session: Session, now: float, shaping: Shaping, workflow: str
 ) -> Iterator[Check]:
     dag_id, may_start = airflow.dag_id, airflow.may_create_runs()
     if not may_start and session.is_airflow_2 and not airflow.may_list_dags():
@@ -125,6 +152,8 @@ def _examine_access(
             yield from examine_dated(airflow, shaping)
         else:
             yield _dates(airflow.dag_details(), session, now)
+        with suppress(RunsUnreadableError):  # The check of permissions has said so.
+            yield from examine_runs(airflow, workflow, now, is_paused=dag["is_paused"])
 
 
 def _permissions(dag_id: str, *, may_start: bool, may_read: bool) -> Check:

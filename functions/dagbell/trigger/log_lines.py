@@ -17,7 +17,9 @@ from dagbell.reading.ids import loggable_event_id
 from dagbell.trigger.outcomes import (
     Deferred,
     Duplicate,
+    Gathered,
     Ignored,
+    Noted,
     Outcome,
     Rejected,
     Result,
@@ -72,20 +74,30 @@ def lines_about(
         if isinstance(verdict.failure, Deferred):
             waiting[verdict.failure.reason, verdict.failure.detail].append(verdict)
     for (reason, detail), alike in waiting.items():
-        about = {"reason": reason, "detail": detail, "advice": reason.advice_about(dag_id)}
+        about: dict[str, object] = {
+            "reason": reason,
+            "detail": detail,
+            "advice": reason.advice_about(dag_id),
+            "count": len(alike),
+            "oldest_sent_at": round(min(each.message.sent_at for each in alike)),
+        }
         for entries in _waiting_entries(alike):
-            listed = [each.fields for each in entries]
             yield Line(
-                logging.WARNING, "deferred", {**about, "count": len(alike), "waiting": listed}
+                logging.WARNING, "deferred", about | {"waiting": [e.fields for e in entries]}
             )
 
 
 def _run_lines(verdict: Verdict, run_url: Callable[[str], str]) -> Iterator[Line]:
-    for entry in _entries(verdict, Started | Duplicate):
+    for entry in _entries(verdict, Started | Duplicate | Gathered | Noted):
         if isinstance(outcome := entry.outcome, Started | Duplicate):
             what = "started" if isinstance(outcome, Started) else "duplicate"
             run = {"run_id": outcome.run.id, "run_url": run_url(outcome.run.id)}
             yield Line(logging.INFO, what, entry.fields | run)
+        elif isinstance(outcome, Gathered):
+            window = {"window": outcome.window, "is_repeat": outcome.is_repeat}
+            yield Line(logging.INFO, "gathered", entry.fields | window)
+        else:
+            yield Line(logging.INFO, "noted", entry.fields)
 
 
 def _skipped_lines(verdict: Verdict, dag_id: str) -> Iterator[Line]:
@@ -127,4 +139,4 @@ def _likeness(result: Result) -> tuple[str, object]:
     outcome = result.outcome
     if isinstance(outcome, Started | Duplicate):
         return result.event_id, (type(outcome), outcome.run.id)
-    return result.event_id, outcome if isinstance(outcome, Ignored) else None
+    return result.event_id, outcome if isinstance(outcome, Ignored | Gathered) else None

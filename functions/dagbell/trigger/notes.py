@@ -47,6 +47,12 @@ class Notes:
         self._own: dict[str, Note] = {}
         self._paused_until = -math.inf
 
+    @property
+    def is_in_reach(self) -> bool:
+        """False for a while after a call has failed."""
+        has_time = self._deadline.seconds_left > 0
+        return bool(self._table) and has_time and self._clock() >= self._paused_until
+
     def read(self, keys: Collection[str]) -> dict[str, Note]:
         found = {key: self._own[key] for key in keys if key in self._own}
         for some in batches(keys, max_count=_KEYS_PER_REQUEST):
@@ -71,11 +77,7 @@ class Notes:
 
     def _call(self, operation: str, **request: object) -> Mapping[str, Any]:
         """The reply, which is empty if the call failed or could not be made."""
-        if (
-            not self._table
-            or self._deadline.seconds_left <= 0
-            or self._clock() < self._paused_until
-        ):
+        if not self.is_in_reach:
             return {}
         try:
             return dict(getattr(self._client(), operation)(**request))

@@ -120,15 +120,9 @@ def test_status_shows_depths_and_ringing_alarms(dagbell, sqs, where):
         )
         cloudwatch.set_alarm_state(AlarmName=name, StateValue=state, StateReason="test")
 
-    assert json.loads(dagbell("status", "--json", *where).stdout)["workflows"] == [
-        {
-            "workflow": "orders",
-            "ready": 1,
-            "in_flight": 1,
-            "dead_letters": 1,
-            "alarms": {"dead-letters": "Do this."},
-        }
-    ]
+    (orders,) = json.loads(dagbell("status", "--json", *where).stdout)["workflows"]
+    assert (orders["workflow"], orders["alarms"]) == ("orders", {"dead-letters": "Do this."})
+    assert (orders["ready"], orders["in_flight"], orders["dead_letters"]) == (1, 1, 1)
     assert "orders, dead-letters: Do this." in dagbell("status", *where).stdout
 
 

@@ -1,0 +1,80 @@
+"""Reads and writes the record of a pause, and finds the mappings that a pause disables."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, unquote
+
+from dagbell.contract.names import WorkflowNames
+from dagbell.contract.pauses import PAUSED_BY_TAG, PAUSED_TAG, PAUSED_WHY_TAG
+from dagbell.core.errors import ConfigError
+from dagbell_cli.common.deployment import Deployment
+
+if TYPE_CHECKING:
+    from mypy_boto3_lambda import LambdaClient
+
+_TAGS = (PAUSED_TAG, PAUSED_BY_TAG, PAUSED_WHY_TAG)
+_RESUMED_WHY_TAG = "dagbell:resumed-why"
+_MAX_TAG_LENGTH = 256
+
+
+@dataclass(frozen=True)
+class Pause:
+    since: str
+    by: str
+    why: str
+
+    def __str__(self) -> str:
+        return f"paused since {self.since} by {self.by}: {self.why}"
+
+
+def checked_reason(why: str) -> str:
+    if len(_encoded(why.strip())) > _MAX_TAG_LENGTH:
+        raise ConfigError(f"--why is too long for a tag of {_MAX_TAG_LENGTH} characters.")
+    return why.strip() or "no reason given"
+
+
+def pause_of(deployment: Deployment, names: WorkflowNames) -> Pause | None:
+    url = deployment.queue_url(names.dead_letter_queue)
+    tags = deployment.sqs.list_queue_tags(QueueUrl=url).get("Tags", {})
+    if PAUSED_TAG not in tags:
+        return None
+    return Pause(*(unquote(tags.get(tag, "unknown").replace("=", "%")) for tag in _TAGS))
+
+
+def record_pause(deployment: Deployment, names: WorkflowNames, pause: Pause) -> None:
+    values = (_encoded(each)[:_MAX_TAG_LENGTH] for each in astuple(pause))
+    url = deployment.queue_url(names.dead_letter_queue)
+    deployment.sqs.tag_queue(QueueUrl=url, Tags=dict(zip(_TAGS, values, strict=True)))
+
+
+def record_resumption(deployment: Deployment, names: WorkflowNames, why: str) -> None:
+    url = deployment.queue_url(names.dead_letter_queue)
+    deployment.sqs.tag_queue(QueueUrl=url, Tags={_RESUMED_WHY_TAG: _encoded(why)})
+    deployment.sqs.untag_queue(QueueUrl=url, TagKeys=_TAGS)
+
+
+def mappings_of(client: "LambdaClient", names: WorkflowNames) -> list[Mapping[str, Any]]:
+    """Those of the workflow's own queues. One that somebody else has added is left alone."""
+    pages = client.get_paginator("list_event_source_mappings").paginate(FunctionName=names.base)
+    return [
+        mapping
+        for page in pages
+        for mapping in page["EventSourceMappings"]
+        if queue_of(mapping) in {names.queue, names.wake_up_queue}
+    ]
+
+
+def queue_of(mapping: Mapping[str, Any]) -> str:
+    return str(mapping.get("EventSourceArn", "")).rpartition(":")[2]
+
+
+def _encoded(text: str) -> str:
+    """A tag may hold little punctuation, so the rest is escaped as in a URL, with = for %."""
+
+    def escape(found: re.Match[str]) -> str:
+        escaped = quote(found[0], errors="replace").replace("~", "%7E")
+        return escaped.replace("%", "=")
+
+    return re.sub(r"[^\w .:/+@-]", escape, text)

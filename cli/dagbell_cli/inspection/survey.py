@@ -1,0 +1,157 @@
+"""Gathers what `dagbell status` shows. What the caller may not read is named, and left out."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+
+from dagbell.airflow.auth import LOGIN_REFUSALS
+from dagbell.contract.metrics import NAMESPACE, Metric, dimensions
+from dagbell.contract.names import WorkflowNames
+from dagbell.contract.questions import Question
+from dagbell.core.errors import AWS_ERRORS, DagbellError
+from dagbell.sqs.queue import Depth, Queue
+from dagbell_cli.common.asking import Function, Json, NoAnswerError, lambda_client
+from dagbell_cli.common.deployment import Deployment
+from dagbell_cli.common.failures import explain
+from dagbell_cli.common.pauses import Pause, mappings_of, pause_of
+from dagbell_cli.common.windows import is_overdue, unfinished_windows
+from dagbell_cli.inspection.waiting import Wait, waits_of
+
+# Airflow locks an address out after five failed logins, and a stack's functions may share one.
+_MAX_REFUSED_LOGINS = 2
+_MAX_WINDOWS = 5000
+
+
+@dataclass
+class WorkflowStatus:
+    workflow: str
+    ready: int
+    in_flight: int
+    dead_letters: int
+    alarms: dict[str, str]  # Each ringing alarm, with what to do about it.
+    paused: Pause | None = None
+    is_polled: bool | None = None
+    oldest_seconds: int | None = None
+    waiting: list[Wait] = field(default_factory=list)
+    runs: Json | None = None  # The function's summary. Runs that ended are those of the last day.
+    windows: Json | None = None  # How many are open, and how many of those are overdue.
+    ignored: int | None = None  # In the last day.
+    unknown: dict[str, str] = field(default_factory=dict)  # What could not be read, and why.
+
+
+class Survey:
+    def __init__(self, deployment: Deployment) -> None:
+        self._deployment = deployment
+        self._cloudwatch = deployment.session.client("cloudwatch")
+        self._logs = deployment.session.client("logs")
+        self._lambda = lambda_client(deployment)
+        self._ringing = self._ringing_alarms()
+        self._refused_logins = 0
+
+    def alarms_under(self, prefix: str) -> dict[str, str]:
+        return {
+            name.removeprefix(prefix): text
+            for name, text in self._ringing.items()
+            if name.startswith(prefix)
+        }
+
+    def status_of(self, names: WorkflowNames) -> WorkflowStatus:
+        depth = self._depth(names.queue)
+        status = WorkflowStatus(
+            workflow=names.workflow,
+            ready=depth.ready,
+            in_flight=depth.hidden,
+            dead_letters=sum(self._depth(queue).total for queue in names.dead_letter_queues),
+            alarms=self.alarms_under(names.alarm_prefix),
+        )
+        if not names.is_sensor:
+            self._add_what_the_function_does(status, names)
+        if depth.total:
+            ages = [each.oldest_seconds for each in status.waiting]
+            with _if_possible(status, "age"):
+                ages += self._age_by_sqs(names)
+            status.oldest_seconds = max(ages, default=None)
+        return status
+
+    def _add_what_the_function_does(self, status: WorkflowStatus, names: WorkflowNames) -> None:
+        with _if_possible(status, "pause"):
+            status.paused = pause_of(self._deployment, names)
+        with _if_possible(status, "polling"):
+            states = {each["State"] for each in mappings_of(self._lambda, names)}
+            status.is_polled = bool(states) and not states & {"Disabled", "Disabling"}
+        if status.ready or status.in_flight:
+            with _if_possible(status, "reasons"):
+                status.waiting = waits_of(self._logs, names)
+        with _if_possible(status, "ignored events"):
+            status.ignored = self._ignored(names)
+        if names.mode == "trigger":
+            with _if_possible(status, "runs"):
+                status.runs = self._runs(names)
+            with _if_possible(status, "windows"):
+                status.windows = self._windows(names) if self._deployment.gathers(names) else None
+
+    def _windows(self, names: WorkflowNames) -> Json:
+        found = islice(unfinished_windows(Function(self._lambda, names)), _MAX_WINDOWS)
+        overdue = [is_overdue(window) for window in found]
+        is_complete = len(overdue) < _MAX_WINDOWS
+        return {"open": len(overdue), "overdue": sum(overdue), "is_complete": is_complete}
+
+    def _runs(self, names: WorkflowNames) -> Json:
+        if self._refused_logins >= _MAX_REFUSED_LOGINS:
+            raise DagbellError(
+                "Airflow was not asked, as more refused logins could lock the functions out. "
+                f"Run `dagbell status {names.workflow}`."
+            )
+        try:
+            return Function(self._lambda, names).ask(Question.SUMMARY)
+        except NoAnswerError as error:
+            self._refused_logins += error.reason in LOGIN_REFUSALS
+            raise
+
+    def _ignored(self, names: WorkflowNames) -> int:
+        of_workflow = dimensions(names.name, names.workflow)
+        points = self._points(NAMESPACE, Metric.IGNORED, of_workflow, minutes=24 * 60, step=60)
+        return round(sum(each["Sum"] for each in points))
+
+    def _age_by_sqs(self, names: WorkflowNames) -> list[int]:
+        """The latest figure, if there is one. Only SQS knows of messages that nobody reads."""
+        metric, of_queue = "ApproximateAgeOfOldestMessage", {"QueueName": names.queue}
+        points = self._points("AWS/SQS", metric, of_queue, minutes=5, step=1)
+        return [round(each["Maximum"]) for each in points[-1:] if each["Maximum"]]
+
+    def _points(
+        self, namespace: str, metric: str, of: dict[str, str], *, minutes: int, step: int
+    ) -> list[Json]:
+        end = datetime.now(UTC) + timedelta(seconds=1)
+        points = self._cloudwatch.get_metric_statistics(
+            Namespace=namespace,
+            MetricName=metric,
+            Dimensions=[{"Name": key, "Value": value} for key, value in of.items()],
+            StartTime=end - timedelta(minutes=minutes),
+            EndTime=end,
+            Period=step * 60,
+            Statistics=["Sum", "Maximum"],
+        )["Datapoints"]
+        return sorted(map(dict, points), key=lambda each: str(each["Timestamp"]))
+
+    def _ringing_alarms(self) -> dict[str, str]:
+        pages = self._cloudwatch.get_paginator("describe_alarms")
+        return {
+            alarm["AlarmName"]: alarm.get("AlarmDescription", "")
+            for page in pages.paginate(AlarmNamePrefix=f"{self._deployment.name}/")
+            for alarm in page["MetricAlarms"]
+            if alarm["StateValue"] == "ALARM"
+        }
+
+    def _depth(self, queue: str) -> Depth:
+        return Queue(self._deployment.sqs, self._deployment.queue_url(queue)).depth()
+
+
+@contextmanager
+def _if_possible(status: WorkflowStatus, what: str) -> Iterator[None]:
+    try:
+        yield
+    except (DagbellError, *AWS_ERRORS) as error:
+        status.unknown[what] = explain(error)
