@@ -1,8 +1,11 @@
 """Airflow's REST API, as the person who runs the command."""
 
+import json
 import os
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
@@ -11,11 +14,13 @@ from typing import Annotated, Any, Self
 from urllib.parse import quote, urlencode
 
 import typer
+import urllib3
 from pydantic import TypeAdapter, ValidationError
+from urllib3.exceptions import HTTPError
 
 from dagbell.airflow.auth import LEAST_VERSION, SESSION_OPENERS, SignIn
 from dagbell.airflow.mwaa import mwaa_session
-from dagbell.airflow.transport import REPLY_TOO_LARGE, Reply, Transport
+from dagbell.airflow.transport import REPLY_TOO_LARGE, Pool, Reply, Transport
 from dagbell.config import values
 from dagbell.core.deadline import Deadline
 from dagbell.core.deferrals import Defer, DeferError
@@ -49,6 +54,9 @@ CaBundle = Annotated[
 ]
 
 _SECONDS_FOR_A_CALL = 60
+# Airflow fetches a whole log before it sends the first line.
+_STREAM_TIMEOUT = urllib3.Timeout(connect=3, read=120)
+_CHUNK_BYTES = 65_536
 _RETRY_PAUSES_SECONDS = (1, 4, 15)
 # A refusal may mean an expired token. If a new login did not help, wait this long before another.
 _SECONDS_BETWEEN_LOGINS = 30
@@ -76,12 +84,17 @@ class RefusedError(UnavailableError):
     """Airflow answered 401 or 403."""
 
 
+class NotFoundError(UnavailableError):
+    """Airflow answered 404."""
+
+
 class TooLargeError(UnavailableError):
     """Asking for less may work."""
 
 
 @dataclass
 class Api:
+    _pool: Pool
     _transport: Transport
     _deadline: Deadline
     _sign_in: SignIn
@@ -100,10 +113,12 @@ class Api:
         cls, url: str | None, username: str | None, mwaa: str | None, ca_bundle: Path | None = None
     ) -> Self:
         deadline = Deadline(time.time)
-        transport = Transport(deadline, pool=ProxyAwarePool(str(ca_bundle) if ca_bundle else None))
+        pool = ProxyAwarePool(str(ca_bundle) if ca_bundle else None)
+        transport = Transport(deadline, pool=pool)
         if mwaa:
             client = Deployment("", None).session.client("mwaa")
             return cls(
+                pool,
                 transport,
                 deadline,
                 SignIn(dict, lambda _: mwaa_session(transport, client, mwaa), time.time),
@@ -111,6 +126,7 @@ class Api:
         auth, secret = _credentials(username)
         open_session = SESSION_OPENERS[auth]
         return cls(
+            pool,
             transport,
             deadline,
             SignIn(lambda: secret, partial(open_session, transport, _base_url(url)), time.time),
@@ -129,22 +145,37 @@ class Api:
 
     def call(self, method: str, path: str, **query: object) -> Json | None:
         """The reply's JSON, or None for a 404. Paths under /auth are outside the API's root."""
-        reply = self._send_with_retries(method, path, query)
-        if reply.status in _REFUSED and self._may_have_expired(reply):
-            self._renew()
-            reply = self._send_with_retries(method, path, query)
-            if refusal := self._session.token_refusal(reply):
-                raise _sign_in_failure(refusal)
-            if reply.status in _REFUSED:
-                self._refused_until = time.time() + _SECONDS_BETWEEN_LOGINS
-        if reply.status < HTTPStatus.MULTIPLE_CHOICES:
-            return dict(reply.fields)
-        if reply.status == HTTPStatus.NOT_FOUND:
+        try:
+            return dict(self._successful(partial(self._send, method, path, query)).fields)
+        except NotFoundError:
             return None
-        if reply.status in _REFUSED:
-            check = "password and permissions" if self.is_airflow_2 else "permissions"
-            raise RefusedError(f"Airflow answered {reply.status}. Check the user's {check}.")
-        raise UnavailableError(f"Airflow answered {reply.status}. Look in its API server's log.")
+
+    def stream(self, path: str, media_type: str, **query: object) -> Iterator[bytes]:
+        """The reply's body in pieces, however long it is."""
+        responses: list[urllib3.BaseHTTPResponse] = []
+
+        def send() -> Reply:
+            response = self._pool.urlopen(
+                "GET",
+                self._url(path, query),
+                headers={"Accept": media_type, "User-Agent": "dagbell", **self._session.headers},
+                redirect=False,
+                preload_content=False,
+                timeout=_STREAM_TIMEOUT,
+            )
+            responses.append(response)
+            return Reply(response.status, _error_fields(response), {}, None)
+
+        try:
+            self._successful(send)
+            if not responses[-1].headers.get("Content-Type", "").startswith(media_type):
+                raise UnavailableError("Something other than Airflow answered, such as a login.")
+            yield from responses[-1].stream(_CHUNK_BYTES)
+        except HTTPError as error:
+            raise _no_answer(type(error).__name__) from None
+        finally:
+            for response in responses:
+                response.close()
 
     def require_every_dag(self) -> None:
         """Raise unless the user may read all DAGs. Listings leave the others out without a word.
@@ -159,30 +190,43 @@ class Api:
                 "Use one with can_read on DAGs."
             ) from None
 
+    def _successful(self, send: Callable[[], Reply]) -> Reply:
+        """Send a request, again if need be and after a new login, and raise unless it succeeds."""
+        reply = _with_retries(send)
+        if reply.status in _REFUSED and self._may_have_expired(reply):
+            self._renew()
+            reply = _with_retries(send)
+            if refusal := self._session.token_refusal(reply):
+                raise _sign_in_failure(refusal)
+            if reply.status in _REFUSED:
+                self._refused_until = time.time() + _SECONDS_BETWEEN_LOGINS
+        if reply.status < HTTPStatus.MULTIPLE_CHOICES:
+            return reply
+        if reply.status == HTTPStatus.NOT_FOUND:
+            raise NotFoundError("Airflow answered 404.")
+        if reply.status in _REFUSED:
+            check = "password and permissions" if self.is_airflow_2 else "permissions"
+            raise RefusedError(f"Airflow answered {reply.status}. Check the user's {check}.")
+        raise UnavailableError(f"Airflow answered {reply.status}. Look in its API server's log.")
+
     def _may_have_expired(self, reply: Reply) -> bool:
         is_about_token = self._session.token_refusal(reply) is not None
         return is_about_token or time.time() >= self._refused_until
 
-    def _send_with_retries(self, method: str, path: str, query: dict[str, object]) -> Reply:
-        for pause in _RETRY_PAUSES_SECONDS:
-            reply = self._send(method, path, query)
-            if reply.unexpected().reason is not Defer.UNAVAILABLE:
-                return reply
-            time.sleep(pause)
-        return self._send(method, path, query)
+    def _url(self, path: str, query: dict[str, object]) -> str:
+        root = self._session.url + ("" if path.startswith("/auth/") else self._session.api)
+        return f"{root}{path}?{urlencode(query)}"
 
     def _send(self, method: str, path: str, query: dict[str, object]) -> Reply:
-        session = self._session
-        root = session.url + ("" if path.startswith("/auth/") else session.api)
         self._deadline.set(_SECONDS_FOR_A_CALL)
         try:
             return self._transport.request(
-                method, f"{root}{path}?{urlencode(query)}", headers=session.headers
+                method, self._url(path, query), headers=self._session.headers
             )
         except DeferError as error:
             if error.detail in _OVERSIZED:
                 raise TooLargeError(_OVERSIZED[error.detail]) from None
-            raise UnavailableError(f"Airflow gave no usable answer ({error.detail}).") from None
+            raise _no_answer(error.detail) from None
 
     def _renew(self) -> None:
         self._deadline.set(_SECONDS_FOR_A_CALL)
@@ -194,6 +238,27 @@ class Api:
 
 def path_of(*parts: object) -> str:
     return "".join(f"/{quote(str(part), safe='')}" for part in parts)
+
+
+def _with_retries(send: Callable[[], Reply]) -> Reply:
+    for pause in _RETRY_PAUSES_SECONDS:
+        reply = send()
+        if reply.unexpected().reason is not Defer.UNAVAILABLE:
+            return reply
+        time.sleep(pause)
+    return send()
+
+
+def _error_fields(response: urllib3.BaseHTTPResponse) -> Json:
+    """The JSON of a failed request. The body of any other is left unread."""
+    if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+        with suppress(ValueError, TypeError):
+            return dict(json.loads(response.read(_CHUNK_BYTES)))
+    return {}
+
+
+def _no_answer(cause: str | None) -> UnavailableError:
+    return UnavailableError(f"Airflow gave no usable answer ({cause}).")
 
 
 def _sign_in_failure(error: DeferError) -> DagbellError:

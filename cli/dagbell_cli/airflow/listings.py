@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from dagbell_cli.airflow.api import Api, Json, TooLargeError, UnavailableError
+from dagbell_cli.airflow.scope import Scope
 from dagbell_cli.common.output import progress_bar
 
 _MAX_PAGE_SIZE = 100  # Airflow's default maximum.
@@ -53,6 +54,7 @@ class Gaps:
 class Reader:
     api: Api
     gaps: Gaps = field(default_factory=Gaps)
+    scope: Scope = field(default_factory=Scope)
 
     def items(self, description: str, path: str, key: str, **query: object) -> Iterator[Json]:
         """Like `quiet_items`, with a progress bar."""
@@ -88,11 +90,12 @@ class Reader:
                 if offset < total:
                     self.gaps.note("Airflow listed fewer than it counted.", total - offset)
                 return
-            yield from page
+            for done, item in enumerate(page, offset):
+                advance(done, total)
+                yield item
             offset, skips = offset + len(page), 0
             total = total or offset
             size = min(size + 1, _MAX_PAGE_SIZE)
-            advance(offset, total)
 
     def _page(self, path: str, key: str, **query: object) -> tuple[list[Json], int]:
         page = self.api.call("GET", path, **query)

@@ -41,7 +41,7 @@ def poking_sensors(source: str) -> Iterator[PokingSensor]:
 
 
 def _holds_a_slot(kind: str, options: dict[str | None, str]) -> bool:
-    defers_anyway = kind == "RecordIdSensor" and "mode" not in options
+    defers_anyway = kind in {"RecordIdSensor", "RecordArrivalSensor"} and "mode" not in options
     defers = options.get("deferrable", str(defers_anyway)) == "True"
     return not defers and options.get("mode") != "'reschedule'"
 

@@ -1,13 +1,13 @@
 """`dagbell airflow scan`: where personal data sits, and which sensors hold slots."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from dagbell_cli.airflow import xcoms
+from dagbell.core.errors import ConfigError
 from dagbell_cli.airflow.api import (
     Api,
     CaBundle,
@@ -20,12 +20,16 @@ from dagbell_cli.airflow.api import (
 )
 from dagbell_cli.airflow.detection import kinds_in
 from dagbell_cli.airflow.listings import Gaps, Reader
+from dagbell_cli.airflow.logs import kinds_by_log
+from dagbell_cli.airflow.places import places_of
 from dagbell_cli.airflow.poking import PokingSensor, poking_sensors
+from dagbell_cli.airflow.scope import Scope
 from dagbell_cli.common.failures import FAILURE
 from dagbell_cli.common.options import AsJson
 from dagbell_cli.common.output import say, show_json, show_table, warn
+from dagbell_cli.common.times import period, written
 
-Stored = Iterator[tuple[str | None, object]]  # Each value, with its DAG.
+_LOGS = "task logs"
 
 
 def scan(
@@ -34,76 +38,80 @@ def scan(
     username: Username = None,
     mwaa: Mwaa = None,
     ca_bundle: CaBundle = None,
+    logs: Annotated[bool, typer.Option("--logs", help="Read the tasks' logs too.")] = False,
+    since: Annotated[
+        str | None, typer.Option(help="Only what is this recent, as in 7d or 2026-12-24.")
+    ] = None,
+    dag: Annotated[
+        list[str] | None, typer.Option(help="Only this DAG. Repeat it for several.")
+    ] = None,
     fail_on_findings: Annotated[
         bool, typer.Option("--fail-on-findings", help="Exit 1 if personal data is found.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Count the personal data in XCom, run conf, asset events and the audit log. Shows no value."""
-    report = survey(Api.connect(url, username, mwaa, ca_bundle))
+    """Count the personal data in XCom, run conf, task logs and other places. Shows no value."""
+    start, _ = period(since)
+    scope = Scope(list(dict.fromkeys(dag or [])), start)
+    report = survey(Api.connect(url, username, mwaa, ca_bundle), scope, logs=logs)
     (show_json if as_json else _show)(report)
     if report["unread"] or (fail_on_findings and report["findings"]):
         raise typer.Exit(FAILURE)
 
 
-def survey(api: Api) -> Json:
-    gaps = {place: Gaps() for place in ("DAGs", *_PLACES, "DAG code")}
-    with gaps["DAGs"].noting():
-        api.require_every_dag()
+def survey(api: Api, scope: Scope, *, logs: bool) -> Json:
+    stores = places_of(api)
+    places = [*stores, _LOGS] if logs else list(stores)
+    gaps = {place: Gaps() for place in ("DAGs", *places, "DAG code")}
+    _check_dags(Reader(api, gaps["DAGs"], scope))
     counts = Counter(
         (place, dag_id or "", kind)
-        for place, read in _PLACES.items()
-        for dag_id, value in read(Reader(api, gaps[place]))
+        for place, read in stores.items()
+        for dag_id, value in read(Reader(api, gaps[place], scope))
+        if scope.has_dag(dag_id)
         for kind in kinds_in(value)
     )
-    sensors = list(_sensors(Reader(api, gaps["DAG code"])))
-    findings = [
-        {"place": place, "dag_id": dag_id, "kind": kind, "count": count}
-        for (place, dag_id, kind), count in sorted(counts.items())
-    ]
+    logging_tasks: dict[tuple[str, str], set[str]] = {}
+    for task, kinds in kinds_by_log(Reader(api, gaps[_LOGS], scope)) if logs else ():
+        for kind in kinds:
+            counts[_LOGS, task["dag_id"], kind] += 1
+            logging_tasks.setdefault((task["dag_id"], task["task_id"]), set()).add(kind)
+    sensors = list(_sensors(Reader(api, gaps["DAG code"], scope)))
     return {
-        "findings": findings,
+        "scope": {
+            "places": places,
+            "dag_ids": scope.dag_ids,
+            "since": None if scope.since is None else written(scope.since),
+        },
+        "findings": [
+            {"place": place, "dag_id": dag_id, "kind": kind, "count": count}
+            for (place, dag_id, kind), count in sorted(counts.items())
+        ],
+        "logging_tasks": [
+            {"dag_id": dag_id, "task_id": task_id, "kinds": sorted(kinds)}
+            for (dag_id, task_id), kinds in sorted(logging_tasks.items())
+        ],
         "poking_sensors": sensors,
         "unread": {place: str(each) for place, each in gaps.items() if each},
         "unread_counts": {place: each.total for place, each in gaps.items() if each},
     }
 
 
-def _xcom(reader: Reader) -> Stored:
-    for entry in xcoms.entries(reader):
+def _check_dags(reader: Reader) -> None:
+    """Airflow lists nothing, and gives no error, for a DAG that is hidden or misspelt."""
+    if not reader.scope.dag_ids:
+        with reader.gaps.noting():
+            reader.api.require_every_dag()
+    for dag_id in reader.scope.dag_ids:
         with reader.gaps.noting(1):
-            yield entry["dag_id"], xcoms.value_of(reader.api, entry)
-
-
-def _run_conf(reader: Reader) -> Stored:
-    runs = reader.items("Runs", "/dags/~/dagRuns", "dag_runs", order_by="id")
-    return ((run["dag_id"], run["conf"]) for run in runs)
-
-
-def _asset_events(reader: Reader) -> Stored:
-    noun = "dataset" if reader.api.is_airflow_2 else "asset"
-    for event in reader.items("Asset events", f"/{noun}s/events", f"{noun}_events"):
-        started = (run["dag_id"] for run in event.get("created_dagruns", []))
-        yield event["source_dag_id"] or next(started, None), event["extra"]
-
-
-def _audit_log(reader: Reader) -> Stored:
-    lines = reader.items("Audit log", "/eventLogs", "event_logs")
-    return ((line["dag_id"], line["extra"]) for line in lines)
-
-
-_PLACES: dict[str, Callable[[Reader], Stored]] = {
-    "XCom": _xcom,
-    "run conf": _run_conf,
-    "asset events": _asset_events,
-    "audit log": _audit_log,
-}
+            if "dag_id" not in (reader.api.call("GET", path_of("dags", dag_id)) or {}):
+                raise ConfigError(f"Airflow has no DAG named {dag_id!r}. Check --dag.")
 
 
 def _sensors(reader: Reader) -> Iterator[Json]:
     read = set()
     for dag in reader.items("DAGs", "/dags", "dags"):
-        if dag["fileloc"] not in read:
+        if dag["fileloc"] not in read and reader.scope.has_dag(dag["dag_id"]):
             read.add(dag["fileloc"])
             with reader.gaps.noting(1):
                 found = _sensors_of(reader.api, dag)
@@ -129,7 +137,17 @@ def _show(report: Json) -> None:
         say("The scan is incomplete, so there may be personal data in what it could not read.")
     else:
         say("No personal data was found. The scan cannot detect names or street addresses.")
+    say(_described(report["scope"]))
+    for task in report["logging_tasks"]:
+        say(f"Task {task['task_id']} of {task['dag_id']} logs: {', '.join(task['kinds'])}.")
     for sensor in report["poking_sensors"]:
         say(f"{sensor['file']}:{sensor['line']}: {sensor['kind']} holds a slot. {sensor['change']}")
     for place, why in report["unread"].items():
         warn(f"Could not read all of the {place}: {why}")
+
+
+def _described(scope: Json) -> str:
+    dags = f" of {', '.join(scope['dag_ids'])}" if scope["dag_ids"] else ""
+    since = f" since {scope['since']}" if scope["since"] else ""
+    hint = "" if _LOGS in scope["places"] else " Add --logs to read task logs too."
+    return f"Looked in the {', '.join(scope['places'])}{dags}{since}.{hint}"

@@ -29,8 +29,9 @@ from dagbell_cli.common.output import confirm, say, show_json, show_table, warn,
 _FIRST_THAT_DELETES = "3.2"
 _UNREAD = "they could not be read"
 _BEYOND_REACH = (
-    "This does not remove run conf, asset events, the audit log, archive tables, task logs, what "
-    "tasks copied out of a message, objects of a custom XCom backend, or backups."
+    "This does not remove run conf, asset events, the audit log, task or asset state, archive "
+    "tables, task logs, what tasks copied out of a message, objects of a custom XCom backend, or "
+    "backups."
 )
 
 

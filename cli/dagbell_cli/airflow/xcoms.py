@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from dagbell_cli.airflow import runs
 from dagbell_cli.airflow.api import Api, Json, UnavailableError, path_of
 from dagbell_cli.airflow.listings import Reader
 
@@ -16,12 +17,12 @@ _FIRST_WITH_STRINGIFY = "2.10"
 def entries(reader: Reader) -> Iterator[Json]:
     """Every XCom entry, without its value. Airflow returns values only one at a time."""
     if not reader.api.is_airflow_2:
-        yield from reader.items(
-            "XCom", "/dags/~/dagRuns/~/taskInstances/~/xcomEntries", "xcom_entries"
-        )
+        for dag_id in reader.scope.dags_in_paths:
+            path = path_of("dags", dag_id, "dagRuns", "~", "taskInstances", "~", "xcomEntries")
+            yield from reader.items("XCom", path, "xcom_entries")
         return
     # Airflow 2 does not say which run an entry belongs to.
-    for run in reader.items("XCom, by run", "/dags/~/dagRuns", "dag_runs", order_by="id"):
+    for run in runs.runs(reader, "XCom, by run"):
         path = path_of("dags", run["dag_id"], "dagRuns", run["dag_run_id"])
         for entry in reader.quiet_items(f"{path}/taskInstances/~/xcomEntries", "xcom_entries"):
             yield entry | {"run_id": run["dag_run_id"]}

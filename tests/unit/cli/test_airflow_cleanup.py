@@ -1,10 +1,7 @@
 """The scanner's rules, and paging. The end-to-end tests run the commands on real Airflow."""
 
 import json
-import random
 import tracemalloc
-import uuid
-from datetime import UTC, datetime
 from urllib.parse import parse_qs
 
 import pytest
@@ -36,17 +33,6 @@ def test_findings(value, kinds):
     assert kinds_in(value) == kinds
 
 
-def test_ten_thousand_uuids_and_timestamps_are_no_finding():
-    seeded = random.Random(3)
-    for _ in range(2000):
-        seconds = seeded.randrange(10**9, 2 * 10**9)
-        moment = datetime.fromtimestamp(seconds, UTC)
-        numbers = [seconds * scale + seeded.randrange(scale) for scale in (10**3, 10**6)]
-        assert not kinds_in(
-            [str(uuid.UUID(int=seeded.getrandbits(128))), moment.isoformat(), str(moment), *numbers]
-        )
-
-
 @pytest.mark.parametrize(
     ("value", "expected"),
     [
@@ -70,6 +56,7 @@ def test_only_sqs_messages_count_as_payloads(value, expected):
         ("@task.sensor\ndef wait(): ...", ["sensor"]),
         ("RecordIdSensor(task_id='a', mode='poke')", ["RecordIdSensor"]),
         ("RecordIdSensor(task_id='a')", []),
+        ("RecordArrivalSensor(task_id='a', record_id='b')", []),
         ("S3KeySensor(deferrable=True)\nFileSensor(mode='reschedule')", []),
         ("default_args = {'mode': 'reschedule'}\nFileSensor(task_id='a')", []),
         ("op_kwargs = {'mode': 'reschedule'}\nFileSensor(task_id='a')", ["FileSensor"]),

@@ -1,95 +1,21 @@
 """`dagbell airflow` never gives an all-clear for what it did not read. Airflow is a fake here."""
 
-import json
-from urllib.parse import parse_qsl, unquote
-
 import pytest
 
-from fakes.airflow import running_fake_airflow
 from fakes.server import Response
+from tests.support import airflow_store
+
+store, report = airflow_store.store, airflow_store.report
 
 PERSONAL = {"email": "ann@example.com"}
 MESSAGE = {"ReceiptHandle": "r", "Body": "ann@example.com"}
-LISTINGS = {
-    "/dagRuns": "dag_runs",
-    "/xcomEntries": "xcom_entries",
-    "/assets/events": "asset_events",
-    "/datasets/events": "dataset_events",
-    "/eventLogs": "event_logs",
-    "/dags": "dags",
-    "/roles": "roles",
-    "/users": "users",
-}
-
-
-class Store:
-    """Serves listings and XCom to whoever the fake Airflow lets read process_orders."""
-
-    def __init__(self, airflow):
-        self.airflow = airflow
-        self.rows = {key: [] for key in LISTINGS.values()}
-        self.interfere = lambda _path, _query: None
-        airflow.interfere = self.answer
-
-    def add_runs(self, *confs):
-        run = {"dag_id": "process_orders", "dag_run_id": "r", "state": "success"}
-        self.rows["dag_runs"] += [run | {"conf": conf} for conf in confs]
-
-    def add_xcom(self, key, value):
-        self.rows["dag_runs"] or self.add_runs({})
-        place = {"dag_id": "process_orders", "run_id": "r", "task_id": "t", "map_index": -1}
-        entry = {"key": key, "value": value, "timestamp": "2020-01-01T00:00:00+00:00"}
-        self.rows["xcom_entries"].append(place | entry)
-
-    def answer(self, request):
-        path, query = unquote(request.path), dict(parse_qsl(request.target.partition("?")[2]))
-        user = self.airflow.tokens.get(request.headers.get("Authorization", "").partition(" ")[2])
-        if user and not user.may(("can_read", "DAG:process_orders")):
-            return None if "/auth/token" in path else Response(403, {"detail": "Forbidden"})
-        if interference := self.interfere(path, query):
-            return interference
-        if key := next((key for end, key in LISTINGS.items() if path.endswith(end)), None):
-            rows = [
-                row for row in self.rows[key] if query.get("xcom_key") in {None, row.get("key")}
-            ]
-            page = rows[int(query.get("offset", 0)) :][: int(query.get("limit", 100))]
-            return Response(200, {key: page, "total_entries": len(rows)})
-        if path.endswith("/dagRuns/r"):
-            return Response(200, self.rows["dag_runs"][0])
-        return self.xcom(request.method, path, query) if "/xcomEntries/" in path else None
-
-    def xcom(self, method, path, query):
-        """Like 3.1.3 and earlier, it cannot route a key that has a slash."""
-        rows, key = self.rows["xcom_entries"], path.partition("/xcomEntries/")[2]
-        row = next((row for row in rows if row["key"] == key and "/" not in key), None)
-        if row is None:
-            return Response(404, {"detail": "Not found"})
-        if method == "DELETE":
-            rows.remove(row)
-            return Response(204, b"")
-        if self.airflow.release == "2.9.3":
-            return Response(400 if "stringify" in query else 200, {"value": str(row["value"])})
-        return Response(200, row)
-
-
-@pytest.fixture
-def store(monkeypatch):
-    with running_fake_airflow() as airflow:
-        for name, value in {"URL": airflow.url, "USERNAME": "admin", "PASSWORD": "admin"}.items():
-            monkeypatch.setenv(f"DAGBELL_AIRFLOW_{name}", value)
-        yield Store(airflow)
-
-
-@pytest.fixture
-def report(dagbell, store):
-    def run(*arguments):
-        result = dagbell("airflow", *arguments, "--json")
-        return result.exit_code, json.loads(result.stdout)
-
-    return run
-
-
 SCRUB = ("scrub", "--older-than", "1d", "--yes")
+
+
+@pytest.fixture(autouse=True)
+def runs_are_listed_once(store):
+    """From Airflow 3.3, the scan lists them again for their tasks' state."""
+    store.airflow.release = "3.2.0"
 
 
 def found(scan):
@@ -172,7 +98,7 @@ def test_rows_that_are_deleted_meanwhile_hide_no_others(store, report):
 
 @pytest.mark.parametrize("version", [2, 3])
 def test_a_key_that_airflow_cannot_route_is_counted(store, report, version):
-    store.airflow.version = version
+    store.airflow.version, store.airflow.release = version, None
     store.add_xcom("in/messages", [MESSAGE])
 
     code, scan = report("scan")

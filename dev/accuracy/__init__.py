@@ -1,0 +1,1 @@
+"""Measures how much personal data `dagbell airflow scan` finds, and how often it is wrong."""
