@@ -119,6 +119,11 @@ class RecordIdSensor(BaseSensorOperator):
     def _url(self) -> str:
         if url := self.queue_url or self._from_stack.get("queue_url"):
             return str(url)
+        if "arrivals_table" in self._from_stack:
+            raise ConfigError(
+                f'Connection {self.aws_conn_id} is that of a workflow with mode = "arrivals", '
+                'which RecordArrivalSensor reads. RecordIdSensor needs one with mode = "sensor".'
+            )
         raise ConfigError("Give queue_url, or the aws_conn_id of the connection from the stack.")
 
     @property

@@ -4,15 +4,18 @@ import json
 import shutil
 import sys
 from contextlib import contextmanager
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 
 import rig
+from fakes.server import Response, serving
 from rig.processes import run
 from rig.tools import CHECKOUT
 
 WORKFLOWS = ("payments", "refunds", "idle")
+NOT_IN_AIRFLOW = ("aws-lambda-powertools", "ijson", "phonenumbers", "python-stdnum")
 
 
 @pytest.fixture(scope="session")
@@ -25,9 +28,9 @@ def sensor_aws():
 def sensor_stack(sensor_aws, tmp_path_factory):
     readers = f'["arn:aws:iam::{sensor_aws.account}:role/Worker"]'
     tables = (f'[workflows.{key}]\nmode = "sensor"\nreaders = {readers}\n' for key in WORKFLOWS)
-    return rig.deploy(
-        sensor_aws, 'name = "waits"\n' + "".join(tables), tmp_path_factory.mktemp("waits")
-    )
+    arrivals = f'[workflows.arrivals]\nmode = "arrivals"\nreaders = {readers}\n'
+    config = 'name = "waits"\n' + "".join(tables) + arrivals
+    return rig.deploy(sensor_aws, config, tmp_path_factory.mktemp("waits"))
 
 
 @pytest.fixture(scope="session")
@@ -36,13 +39,22 @@ def payments(sensor_stack):
 
 
 @pytest.fixture(scope="session")
-def start_airflow(sensor_aws, sensor_stack, tmp_path_factory):
+def log_server_port():
+    """Airflow asks the worker for a running task's log, or a lost one. This worker has none."""
+    with serving(lambda _: Response(404)) as url:
+        yield url.rpartition(":")[2]
+
+
+@pytest.fixture(scope="session")
+def start_airflow(sensor_aws, sensor_stack, log_server_port, tmp_path_factory):
     site = tmp_path_factory.mktemp("site")
     install = [sys.executable, "-m", "uv", "--quiet", "pip", "install", "--python", sys.executable]
+    lacking = [f"{name}=={metadata.version(name)}" for name in NOT_IN_AIRFLOW]
     run(
-        [*install, "--no-deps", "--target", site, CHECKOUT, "python-stdnum"],
+        [*install, "--no-deps", "--target", site, CHECKOUT, *lacking],
         env=rig.isolated_environment(),
     )
+    (site / "loopback.py").write_text("def hostname(): return '127.0.0.1'")
 
     (deployed,) = sensor_aws.client("cloudformation").describe_stacks(StackName="waits")["Stacks"]
     outputs = {each["OutputKey"]: each["OutputValue"] for each in deployed["Outputs"]}
@@ -60,19 +72,26 @@ def start_airflow(sensor_aws, sensor_stack, tmp_path_factory):
         ],
         "DEATH_MARKER": str(site / "died"),
     }
-    settings = {"core.parallelism": "2", "core.dags_are_paused_at_creation": "False"}
+    (arrivals,) = (json.loads(outputs[name]) for name in outputs if "arrivalsAirflowConn" in name)
+    settings = {
+        "core.parallelism": "2",
+        "core.dags_are_paused_at_creation": "False",
+        "core.hostname_callable": "loopback.hostname",
+        "logging.worker_log_server_port": log_server_port,
+        "logging.trigger_log_server_port": log_server_port,
+        "logging.triggerer_log_server_port": log_server_port,  # Airflow 2's name for it.
+    }
 
     @contextmanager
     def start(version, *dag_files):
         with rig.running_airflow(
             version, database="postgres", settings=settings, env=env
         ) as airflow:
-            for file in (*dag_files, Path(__file__).with_name("sensor_dags.py")):
-                shutil.copy(file, airflow.dags_folder)
-            wanted = 12 + (4 if dag_files else 0)
+            files = (*dag_files, Path(__file__).with_name("sensor_dags.py"))
+            wanted = {shutil.copy(file, airflow.dags_folder) for file in files}
             rig.wait_until(
                 lambda: (
-                    airflow.api("GET", "/dags")["total_entries"] >= wanted
+                    wanted <= {each["fileloc"] for each in airflow.api("GET", "/dags")["dags"]}
                     or airflow.api("GET", "/importErrors")["total_entries"]
                 ),
                 what="the DAGs to be parsed",
@@ -80,6 +99,12 @@ def start_airflow(sensor_aws, sensor_stack, tmp_path_factory):
                 interval=1,
             )
             assert airflow.api("GET", "/importErrors")["import_errors"] == []
+            # In the database, which a triggerer reaches in a different way from a variable.
+            connection = {
+                "conn_type": arrivals["conn_type"],
+                "extra": json.dumps(arrivals["extra"]),
+            }
+            airflow.api("POST", "/connections", {"connection_id": "dagbell_arrivals", **connection})
             yield airflow
 
     return start
@@ -95,6 +120,17 @@ def airflow(start_airflow):
 def triggerer(airflow):
     with airflow.triggerer() as service:
         yield service
+
+
+@pytest.fixture(scope="session", params=[2, 3], ids="airflow{}".format)
+def any_airflow(request, start_airflow):
+    """Each version with its triggerer. Airflow 2 comes first, and stops once its tests are done."""
+    if request.param == 2:
+        with start_airflow(2) as legacy, legacy.triggerer():
+            yield legacy
+    else:
+        request.getfixturevalue("triggerer")
+        yield request.getfixturevalue("airflow")
 
 
 @pytest.fixture(scope="session")

@@ -1,16 +1,20 @@
 """DAGs for the provider's tests. They load on Airflow 3 and 2."""
 
-# ruff: noqa: AIR311 (Airflow 2 has no other import)
+# ruff: noqa: AIR311, AIR312, T201 (Airflow 2 has no other imports, and a task prints to its log)
 
+import json
 import os
 import signal
+import time
+import uuid
 from pathlib import Path
 
 from airflow import DAG
+from airflow.operators.empty import EmptyOperator
 from airflow.providers.amazon.aws.sensors.sqs import SqsSensor
 
 from dagbell import ConfigError
-from dagbell_airflow import RecordIdSensor
+from dagbell_airflow import RecordArrivalSensor, RecordIdSensor
 from dagbell_airflow.compat import task
 
 
@@ -76,3 +80,46 @@ with dag("stock"):
         aws_conn_id="dagbell_payments",
         poke_interval=1,
     )
+
+
+def arrival(task_id, **options):
+    usual = {"aws_conn_id": "dagbell_arrivals", "record_id": "{{ dag_run.conf['ids'] }}"}
+    return RecordArrivalSensor(task_id=task_id, **usual | {"poke_interval": 1} | options)
+
+
+with dag("own_record"):
+    arrival("wait")
+
+with dag("other_modes"):
+    arrival("reschedule", mode="reschedule", poke_interval=5)
+    arrival("poke", mode="poke")
+
+with dag("too_old"):
+    options = {"since": "{{ dag_run.start_date }}", "timeout": 3, "retries": 2}
+    arrival("fails", **options)
+    arrival("skips", soft_fail=True, **options)
+
+with dag("swapped"):
+    arrival("arrival", aws_conn_id="dagbell_payments")
+    RecordIdSensor(task_id="queue", aws_conn_id="dagbell_arrivals")
+
+with DAG("printing", schedule=None, default_args={"email": "owner@example.com"}):
+
+    @task(retries=1, retry_delay=0, email_on_retry=False)
+    def careless(ti=None, task_state_store=None):
+        """Only its first try prints the card, after more than a reply of the API may hold."""
+        if ti.try_number == 1:
+            for n in range(50):
+                print(n, "padding " * 12_000)
+            print([{"Body": json.dumps({"note": "Paid with\n4111111111111111"})}])
+            raise RuntimeError("The first try fails.")
+        if task_state_store:
+            task_state_store.set("last/customer", {"iban": "DE89370400440532013000"})
+
+    @task
+    def careful(n):
+        print(n, os.getpid(), time.time(), time.time_ns(), uuid.uuid4(), object())
+
+    careless()
+    careful.expand(n=[1])
+    EmptyOperator(task_id="never_runs")

@@ -32,7 +32,7 @@ def test_scan_finds_what_the_stock_sensor_left_and_scrub_removes_it(command, air
     assert [
         (each["place"], each["dag_id"], each["kind"])
         for each in found["findings"]
-        if each["dag_id"]
+        if each["dag_id"] not in {"", "printing"}
     ] == [
         ("XCom", "stock", "e-mail address"),
         ("audit log", "stock", "card number"),

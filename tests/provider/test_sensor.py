@@ -20,11 +20,11 @@ def test_the_provider_is_listed(airflow):
     ]
 
 
-def test_airflow_knows_the_providers_sensor_and_trigger(airflow):
+def test_airflow_knows_the_providers_sensors_and_triggers(airflow):
     described = airflow.cli("providers", "get", "dagbell", "--full", "--output", "json")
 
-    assert "dagbell_airflow.sensor" in described
-    assert "dagbell_airflow.trigger" in described
+    for module in ("sensor", "trigger", "arrivals.sensor", "arrivals.trigger"):
+        assert f"dagbell_airflow.{module}" in described
 
 
 def test_the_examples_for_triggered_and_packed_runs(airflow):
@@ -111,24 +111,25 @@ def test_a_planted_address_is_nowhere_in_airflow(airflow, payments):
     assert PLANTED not in airflow.dump_database() + airflow.logs()
 
 
-def test_the_sensor_scan_and_access_work_on_airflow_2(start_airflow, payments, cleanup):
-    with start_airflow(2) as legacy, legacy.triggerer():
-        for dag_id, waiting in (("by_defer", "deferred"), ("by_reschedule", "up_for_reschedule")):
-            run_id = start(legacy, dag_id)
-            wait_for_states(legacy, run_id, waiting)
-            send(payments, dag_id)
+@pytest.mark.parametrize("any_airflow", [2], indirect=True)
+def test_the_sensor_scan_and_access_work_on_airflow_2(any_airflow, payments, cleanup):
+    legacy = any_airflow
+    for dag_id, waiting in (("by_defer", "deferred"), ("by_reschedule", "up_for_reschedule")):
+        run_id = start(legacy, dag_id)
+        wait_for_states(legacy, run_id, waiting)
+        send(payments, dag_id)
 
-            assert results(legacy, run_id, "wait") == [[dag_id]]
-            payments.queue.wait_until_drained()
-        assert "dagbell" in str(legacy.api("GET", "/providers"))
-        assert PLANTED not in legacy.dump_database() + legacy.logs()
+        assert results(legacy, run_id, "wait") == [[dag_id]]
+        payments.queue.wait_until_drained()
+    assert "dagbell" in str(legacy.api("GET", "/providers"))
+    assert PLANTED not in legacy.dump_database() + legacy.logs()
 
-        payments.queue.send(json.dumps({"email": PLANTED}))
-        wait_for_states(legacy, start(legacy, "stock"), "success")
-        found = json.loads(cleanup(legacy, "scan").stdout)
-        assert found["unread"] == {}
-        assert {"place": "XCom", "dag_id": "stock", "kind": "e-mail address", "count": 1} in found[
-            "findings"
-        ]
-        assert "SqsSensor" in [each["kind"] for each in found["poking_sensors"]]
-        assert json.loads(cleanup(legacy, "access").stdout)["users"][0]["name"] == "admin"
+    payments.queue.send(json.dumps({"email": PLANTED}))
+    wait_for_states(legacy, start(legacy, "stock"), "success")
+    found = json.loads(cleanup(legacy, "scan").stdout)
+    assert found["unread"] == {}
+    assert {"place": "XCom", "dag_id": "stock", "kind": "e-mail address", "count": 1} in found[
+        "findings"
+    ]
+    assert "SqsSensor" in [each["kind"] for each in found["poking_sensors"]]
+    assert json.loads(cleanup(legacy, "access").stdout)["users"][0]["name"] == "admin"

@@ -1,0 +1,1 @@
+"""`RecordArrivalSensor` and its parts."""
