@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from rich.console import Console
 
 import rig
+from demo.failures import FRAGILE_DAG_ID, FRAGILE_WORKFLOW
 from demo.screen import BrokenClaimError, Screen
 from demo.staying import stay_up
 from demo.story import BUCKET, DAILY_DAG_ID, DAILY_SETTINGS, WORKFLOW, tell
@@ -16,6 +17,7 @@ from rig.processes import scratch_folder
 _DAG_ID = "process_orders"
 _SECRET = "demo/airflow"
 _DAILY_SECRET = "demo/sales/airflow"
+_FRAGILE_SECRET = "demo/bookings/airflow"
 _INTERRUPTED = 130
 
 _INTRODUCTION = """\
@@ -71,6 +73,7 @@ def _run(screen: Screen, services: ExitStack, *, keep: bool, sqlite: bool) -> No
         aws.client("s3").create_bucket(Bucket=BUCKET)
         rig.create_login(aws, airflow, dag_id=_DAG_ID, secret=_SECRET)
         rig.create_login(aws, airflow, dag_id=DAILY_DAG_ID, secret=_DAILY_SECRET)
+        rig.create_login(aws, airflow, dag_id=FRAGILE_DAG_ID, secret=_FRAGILE_SECRET)
     config = _config(airflow.url)
     with screen.step("Run `cdk deploy` with this dagbell.toml"):
         deployment = rig.deploy(aws, config, services.enter_context(scratch_folder("demo")))
@@ -92,6 +95,9 @@ url = "{airflow_url}"
 secret = "{_SECRET}"
 [workflows.{WORKFLOW}]
 dag_id = "{_DAG_ID}"
+[workflows.{FRAGILE_WORKFLOW}]
+dag_id = "{FRAGILE_DAG_ID}"
+airflow.secret = "{_FRAGILE_SECRET}"
 [workflows.sales]
 dag_id = "{DAILY_DAG_ID}"
 airflow.secret = "{_DAILY_SECRET}"

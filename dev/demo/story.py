@@ -1,11 +1,11 @@
-"""A file, four messages, and what becomes of them. One at a time, as SQLite can take no more."""
+"""Files and messages, and what becomes of them. One at a time, as SQLite can take no more."""
 
 import json
-import shlex
-from dataclasses import dataclass
 
 import rig
+from demo.failures import failures_are_replayed
 from demo.screen import Screen
+from demo.stage import Stage
 
 WORKFLOW = "orders"
 BUCKET = "landing"
@@ -23,14 +23,6 @@ _ORDERS = ["ord_1001", "ord_1002"]
 _PUBLISH = ["publish", WORKFLOW, *_ORDERS, "--event-id", _EVENT_ID]
 
 
-@dataclass(frozen=True)
-class Stage:
-    screen: Screen
-    airflow: rig.Airflow
-    deployment: rig.Deployment
-    workflow: rig.Workflow
-
-
 def tell(screen: Screen, airflow: rig.Airflow, deployment: rig.Deployment) -> None:
     """Raises `BrokenClaimError` or `rig.WaitTimeout` if anything turns out otherwise."""
     stage = Stage(screen, airflow, deployment, deployment.workflow(WORKFLOW))
@@ -39,9 +31,11 @@ def tell(screen: Screen, airflow: rig.Airflow, deployment: rig.Deployment) -> No
     _repeat(stage)
     _address_beside_an_id(stage)
     _unreadable_message(stage)
+    screen.heading("7. Failed runs are found, and replayed once")
+    failures_are_replayed(stage)
     screen.heading("Where things stand")
     stage.workflow.queue.wait_until_drained()
-    _type(stage, "status")
+    stage.type("status")
 
 
 def _file_lands(stage: Stage) -> None:
@@ -60,13 +54,13 @@ def _file_lands(stage: Stage) -> None:
 
 def _ordinary_event(stage: Stage) -> None:
     stage.screen.heading("2. An event starts one run")
-    _type(stage, *_PUBLISH)
+    stage.type(*_PUBLISH)
     _show_run(stage, _ORDERS)
 
 
 def _repeat(stage: Stage) -> None:
     stage.screen.heading("3. The same event again starts nothing")
-    _type(stage, *_PUBLISH)
+    stage.type(*_PUBLISH)
     with stage.screen.waiting("Waiting for the function"):
         stage.workflow.wait_for_log("duplicate", event_id=_EVENT_ID)
     stage.screen.claim(
@@ -104,25 +98,17 @@ def _unreadable_message(stage: Stage) -> None:
         f"It is in {stage.workflow.dead_letter_queue.name}, unchanged", holds=letter.body == body
     )
     stage.screen.claim(f"Its reason is {letter.explanation}", holds=letter.reason == "no_id")
-    shown = _type(stage, "dlq", "show", WORKFLOW, letter.id)
+    shown = stage.type("dlq", "show", WORKFLOW, letter.id)
     stage.screen.claim(
         "An operator sees the misspelt field, and not the address",
         holds="recordId" in shown and _ADDRESS not in shown,
     )
     stage.screen.heading("6. Trying the message first would have shown the cure")
-    tried = _type(stage, "try", WORKFLOW, body, check=False)
+    tried = stage.type("try", WORKFLOW, body, check=False)
     stage.screen.claim(
         "It names the missing setting, without AWS or Airflow",
         holds='id_path = "recordId"' in tried,
     )
-
-
-def _type(stage: Stage, *arguments: str, check: bool = True) -> str:
-    stage.screen.show(f"$ dagbell {shlex.join(arguments)}")
-    output = stage.deployment.dagbell(*arguments, check=check).stdout
-    for line in output.splitlines():
-        stage.screen.say(f"  {line.rstrip()}")
-    return output
 
 
 def _send(stage: Stage, body: str) -> str:

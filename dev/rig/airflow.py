@@ -28,6 +28,8 @@ DAG_IDS = frozenset(
         "contract_orders",
         "repairable",
         "load_sales",
+        "book_orders",
+        "book_invoices",
     }
 )
 
@@ -93,6 +95,27 @@ class Airflow(AirflowApi):
             interval=0.5,
         )
         return self.received_ids(dag_id)[run_id]
+
+    def wait_for_endings(self, dag_id: str, count: int) -> None:
+        """Until that many of the DAG's runs have succeeded or failed."""
+        ended = "SELECT dag_id FROM dag_run WHERE state IN ('success', 'failed')"
+        wait_until(
+            lambda: self._store.query(ended).count([dag_id]) >= count,
+            what=f"{count} runs of {dag_id} to end",
+            timeout=300,
+            interval=0.5,
+        )
+
+    @contextmanager
+    def fragile_dags_fixed(self) -> Iterator[None]:
+        """Each task reads its DAG's file afresh, so the fix holds at once."""
+        file = self.dags_folder / "fragile.py"
+        source = file.read_text(encoding="utf-8")
+        file.write_text(source.replace("int(number)", "int(number, 36)"), encoding="utf-8")
+        try:
+            yield
+        finally:
+            file.write_text(source, encoding="utf-8")
 
     def query(self, sql: str) -> list[list[str]]:
         """Ask the database directly, which leaves the API to whatever is being measured."""

@@ -10,11 +10,13 @@ from typing import Any
 
 import quick_sqs
 from ministack import app
+from ministack.services import eventbridge
 from ministack.services.cloudformation import provisioners
 
 UNKNOWN_TYPES = ("AWS::CloudWatch::CompositeAlarm", "AWS::Lambda::ResourcePolicy")
 
 describe_plain_alarm = provisioners._cw_metric_alarm_record
+update_any_resource = provisioners._update_resource
 
 
 def describe_alarm(name: str, properties: dict[str, Any]) -> object:
@@ -22,6 +24,14 @@ def describe_alarm(name: str, properties: dict[str, Any]) -> object:
     if properties.get("Metrics"):
         properties = properties | {"Metrics": None, "Namespace": "StandIn", "MetricName": name}
     return describe_plain_alarm(name, properties)
+
+
+def update_resource(kind: str, *arguments: object, **options: object) -> tuple[str, dict[str, str]]:
+    """In a nested stack, ministack forgets the ARN of a rule that an update leaves as it is."""
+    name, attributes = update_any_resource(kind, *arguments, **options)
+    if kind == "AWS::Events::Rule" and not attributes:
+        attributes = {"Arn": eventbridge._rule_arn(name, "default"), "RuleName": name}
+    return name, attributes
 
 
 def create_stand_in(logical_id: str, *_: object) -> tuple[str, dict[str, str]]:
@@ -34,6 +44,8 @@ def delete_stand_in(*_: object) -> None:
 
 if __name__ == "__main__":
     provisioners._cw_metric_alarm_record = describe_alarm
+    provisioners._update_resource = update_resource
+    eventbridge._cron_next_fire = lambda *_: None  # No watch starts in the middle of a test.
     for resource_type in UNKNOWN_TYPES:
         handlers = {"create": create_stand_in, "delete": delete_stand_in}
         provisioners._RESOURCE_HANDLERS[resource_type] = handlers
