@@ -12,13 +12,19 @@ from dagbell_cli.airflow.scrub import scrub
 from dagbell_cli.common.failures import with_plain_errors
 from dagbell_cli.common.output import say
 from dagbell_cli.inspection.doctor import doctor
+from dagbell_cli.inspection.runs import runs
 from dagbell_cli.inspection.status import status
 from dagbell_cli.inspection.trace import trace
+from dagbell_cli.inspection.windows import windows
 from dagbell_cli.outbox.ddl import ddl
 from dagbell_cli.outbox.relay import relay
 from dagbell_cli.publishing.publish import publish
+from dagbell_cli.publishing.reconcile import reconcile
+from dagbell_cli.publishing.replay import replay
 from dagbell_cli.repair import approvals, dlq, rows
 from dagbell_cli.repair.audit import audit
+from dagbell_cli.repair.sql import sql
+from dagbell_cli.repair.pause import pause, resume
 from dagbell_cli.setup.check import check
 from dagbell_cli.setup.init import init
 from dagbell_cli.trying.command import try_
@@ -26,7 +32,11 @@ from dagbell_cli.trying.command import try_
 # A traceback's local variables could show a message or a secret.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-for command in (init, check, try_, doctor, publish, status, trace, audit):
+_COMMANDS = (
+    *(init, check, try_, doctor, publish, status, trace, windows, audit),
+    *(runs, replay, reconcile, pause, resume),
+)
+for command in _COMMANDS:
     app.command(command.__name__.rstrip("_"))(with_plain_errors(command))
 
 
@@ -60,6 +70,7 @@ _add_group(
     list=rows.list_,
     release=rows.release,
     delete=rows.delete,
+    sql=sql,
 )
 _add_group(
     "airflow",

@@ -11,7 +11,17 @@ from pathlib import Path
 import rig
 from bench.chart import draw
 from bench.comparison import Comparison
-from bench.measures import back_pressure, burst, cold_start, latency, memory, packed, relay, scaling
+from bench.measures import (
+    back_pressure,
+    burst,
+    cold_start,
+    latency,
+    listing,
+    memory,
+    packed,
+    relay,
+    scaling,
+)
 from bench.stage import set_stage
 from bench.table import table
 from rig.tools import CHECKOUT
@@ -23,6 +33,7 @@ _MEASURES = {
     "cold-start": cold_start.measure,
     "memory": memory.measure,
     "scaling": scaling.measure,
+    "listing": listing.measure,
     "relay": relay.measure,
 }
 _SIMULATED = "back-pressure"  # It needs no Airflow and no emulator.

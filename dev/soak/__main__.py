@@ -7,6 +7,7 @@ from itertools import product
 
 import rig
 from soak.dated import simulate_dated
+from soak.gathered import KINDS, simulate_gathered
 from soak.real import soak_for_real
 from soak.simulated import simulate
 from soak.tally import Tally
@@ -48,6 +49,8 @@ def _passes(options: argparse.Namespace) -> Iterator[tuple[str, Tally]]:
             yield name, simulate(options.events, options.seed, pack=pack, fifo=fifo)
         for policy in ("reject", "rerun"):
             yield f"dated, {policy}", simulate_dated(options.events // 20 + 2, options.seed, policy)
+        for kind in KINDS:
+            yield f"gathered, {kind}", simulate_gathered(options.events, options.seed, kind)
     if options.only != "simulated":
         print("\nThe deployed bundle, with a real Airflow and an emulated AWS.", flush=True)
         yield from soak_for_real(options.seed)

@@ -87,6 +87,6 @@ def test_the_doctor_passes_a_healthy_workflow_and_fails_one_that_is_not_polled(s
     with orders.not_polling():
         unpolled = stack.dagbell("doctor", "orders", check=False)
 
-    assert [check["result"] for check in healthy["workflows"][0]["checks"]] == ["ok"] * 9
+    assert [check["result"] for check in healthy["workflows"][0]["checks"]] == ["ok"] * 11
     assert unpolled.returncode == 1
-    assert "update-event-source-mapping --enabled" in unpolled.stdout
+    assert "dagbell resume orders" in unpolled.stdout

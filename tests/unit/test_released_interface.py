@@ -25,5 +25,10 @@ def test_the_public_names_are_exactly_these():
         "dagbell": ["ConfigError", "DagbellError", "PublishError", "Publisher"],
         "dagbell.outbox": ["enqueue"],
         "dagbell_cdk": ["Gateway", "Relay", "Workflow"],
-        "dagbell_airflow": ["RecordIdSensor", "record_ids", "record_ids_params"],
+        "dagbell_airflow": [
+            "RecordArrivalSensor",
+            "RecordIdSensor",
+            "record_ids",
+            "record_ids_params",
+        ],
     }

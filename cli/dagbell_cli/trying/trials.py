@@ -1,6 +1,6 @@
 """Reads samples with the function's own code, and notes what would become of each event."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,7 @@ from dagbell.reading.envelopes import payloads_in
 from dagbell.reading.ids import loggable_event_id
 from dagbell.reading.payloads import Payload
 from dagbell.reading.rules import ReadingRules
+from dagbell.reading.shaping import Shaping
 from dagbell_cli.trying.hints import envelope_shown, fields_of, likely_id_paths, what_it_read
 from dagbell_cli.trying.samples import Sample
 
@@ -119,7 +120,7 @@ def _add_hints(trial: Trial, payload: Payload, rules: ReadingRules) -> None:
 
 def _runs(event: Event, config: Config, workflow: str, *, is_named: bool) -> list[dict[str, Any]]:
     settings = config.workflows[workflow]
-    if settings.mode == "sensor":
+    if settings.mode != "trigger":
         return []
     shaping = settings.shaping
     runs = runs_for(
@@ -132,9 +133,18 @@ def _runs(event: Event, config: Config, workflow: str, *, is_named: bool) -> lis
     return [
         {
             "dag_id": settings.dag_id,
-            # A packed run is named after its pack, which depends on what else has arrived.
-            "run_id": run.id if is_named and not settings.pack else None,
+            # A shared run is named after its pack or window, which depends on what else arrives.
+            "run_id": run.id if is_named and not (settings.pack or settings.gather) else None,
             **shaping.preview(run.shape, run.record_ids),
+            **_window(shaping, run.record_ids),
         }
         for run in runs
     ]
+
+
+def _window(shaping: Shaping, record_ids: Sequence[str]) -> dict[str, Any]:
+    if not (rules := shaping.gathering):
+        return {}
+    pieces = shaping.pieces_of(record_ids[0])
+    missing = [each for each in rules.awaited(pieces) if each not in record_ids]
+    return {"window": {"key": rules.key_text(pieces), "missing": missing}}

@@ -50,8 +50,17 @@ def _fate(trial: Trial, workflow: WorkflowConfig) -> str:
         return f"would be ignored and deleted: {trial.reason}"
     if trial.outcome == "repeat":
         return f"repeats event {trial.repeats}, and would start nothing"
-    if workflow.mode == "sensor":
-        return "would reach the sensor"
+    return _destination(trial, workflow)
+
+
+def _destination(trial: Trial, workflow: WorkflowConfig) -> str:
+    if workflow.mode != "trigger":
+        return (
+            "would reach the sensor" if workflow.mode == "sensor" else "would be noted as arrived"
+        )
+    if workflow.gather:
+        windows = "a window" if len(trial.runs) == 1 else f"{len(trial.runs):,} windows"
+        return f"would join {windows} of {workflow.dag_id}"
     if workflow.pack:
         return f"would join a packed run of {workflow.dag_id}"
     runs = "a run" if len(trial.runs) == 1 else f"{len(trial.runs):,} runs"
@@ -73,6 +82,9 @@ def _rows(trial: Trial, workflow: WorkflowConfig) -> Iterator[Row]:
         return
     yield "Event ID", [_event_id(trial, workflow)]
     for run in trial.runs[:_MAX_LISTED]:
+        if window := run.get("window"):
+            yield "Window", [window["key"] or "the workflow's only one"]
+            yield "Waits for", window["missing"]
         if run["run_id"]:
             yield "Run ID", [run["run_id"]]
         ids = _listed([json.dumps(each, ensure_ascii=False) for each in run["conf"]["record_ids"]])

@@ -4,13 +4,12 @@ It keeps the bucket's other notifications, and leaves EventBridge on when it is 
 may have come to rely on it.
 """
 
-import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import boto3
-import urllib3
 
+from dagbell.contract.cloudformation import answer_after
 from dagbell.core.errors import AWS_ERRORS, DagbellError, error_code
 
 if TYPE_CHECKING:
@@ -46,13 +45,9 @@ def turn_on_events(s3: "S3Client", bucket: str, account: str) -> None:
 
 def handler(event: Mapping[str, Any], _context: object) -> None:
     properties = event["ResourceProperties"]
-    answer = {key: event[key] for key in ("StackId", "RequestId", "LogicalResourceId")} | {
-        "PhysicalResourceId": event.get("PhysicalResourceId") or properties["Bucket"],
-        "Status": "SUCCESS",
-    }
-    try:
+
+    def work() -> None:
         if event["RequestType"] != "Delete":
             turn_on_events(boto3.client("s3"), properties["Bucket"], properties["Account"])
-    except Exception as error:  # noqa: BLE001 (CloudFormation waits an hour for a reply)
-        answer |= {"Status": "FAILED", "Reason": str(error)}
-    urllib3.request("PUT", event["ResponseURL"], body=json.dumps(answer), timeout=10)
+
+    answer_after(work, event, event.get("PhysicalResourceId") or properties["Bucket"])

@@ -112,7 +112,8 @@ def _name_mistakes(config: Config, key: str) -> Iterator[str]:
         )
     if key == "Default":
         yield "workflows.Default: CDK reserves this name. Rename it."
-    for clash in config.workflows.keys() & {f"{key}-dlq", f"{key}-source"}:
+    suffixes = ["dlq", "source", *(["wake-ups"] if config.workflows[key].gather else [])]
+    for clash in config.workflows.keys() & {f"{key}-{suffix}" for suffix in suffixes}:
         yield (
             f"workflows.{clash}: its queues' names would clash with those of workflows.{key}. "
             "Rename it."
@@ -138,6 +139,8 @@ def _trigger_mistakes(config: Config, key: str) -> Iterator[str]:
         yield f"workflows.{key}.dag_id: is missing. Add it."
     if workflow.readers:
         yield f'workflows.{key}.readers: is for sensors. Set mode = "sensor", or remove it.'
+    if workflow.watch_minutes and 60 % workflow.watch_minutes:
+        yield f"workflows.{key}.watch_minutes: must divide an hour, as 1, 5, 10, 15, 30 and 60 do."
     yield from _airflow_mistakes(config, key)
     yield from _timeout_mistakes(config, key)
     yield from (f"workflows.{key}.{mistake}" for mistake in shaping_mistakes(workflow))

@@ -9,6 +9,7 @@ from dagbell.contract.names import Mode, WorkflowNames
 from dagbell.contract.settings import OutboxLocation, RelaySettings, Route
 from dagbell.contract.tables import DEFAULT_OUTBOX_TABLE
 from dagbell.core.errors import ConfigError
+from dagbell.reading.gathering import Gathering
 from dagbell.reading.rules import ReadingRules
 from dagbell.reading.shaping import Shaping
 
@@ -116,7 +117,7 @@ class GatherConfig(Table):
     key: str = Field(default="", max_length=200)
     max_wait_seconds: int = Field(ge=0)
     quiet_seconds: int | None = Field(default=None, ge=1)
-    until: list[str] = Field(default=[], min_length=1, max_length=100)
+    until: list[str] = Field(default=[], min_length=1)
     if_incomplete: Literal["reject", "run"] = "reject"
     one_at_a_time: bool = False
 
@@ -179,6 +180,7 @@ class WorkflowConfig(Table):
             conf=self.conf,
             logical_date=self.logical_date,
             if_date_taken=self.if_date_taken,
+            gathering=Gathering(**self.gather.model_dump()) if self.gather else None,
         )
 
     @property
@@ -244,7 +246,6 @@ class Config(Table):
             self.name,
             workflow,
             fifo=settings.fifo,
-            is_sensor=settings.mode == "sensor",
             mode=settings.mode,
             has_source_dead_letter_queue=settings.fifo and uses_eventbridge,
             existing_queue=settings.queue_arn and settings.queue_arn.rpartition(":")[2],

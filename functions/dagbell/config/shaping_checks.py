@@ -1,9 +1,14 @@
-"""Mistakes and risks in `id_format`, `conf`, `logical_date` and `if_date_taken`."""
+"""Mistakes and risks in `id_format`, `conf`, `logical_date`, `if_date_taken` and `gather`."""
 
 import json
 import re
 from collections.abc import Iterator
 
+from dagbell.config.gathering_checks import (
+    gathering_mistakes,
+    gathering_risks,
+    window_template_mistakes,
+)
 from dagbell.config.schema import WorkflowConfig
 from dagbell.core.reasons import RejectError
 from dagbell.reading.shaping import S3_URI, Shaping, instant_in
@@ -19,6 +24,10 @@ def shaping_mistakes(workflow: WorkflowConfig) -> Iterator[str]:
     texts |= {
         key: each for key in ("id_format", "logical_date") if (each := getattr(workflow, key))
     }
+    if gather := workflow.gather:
+        yield from gathering_mistakes(workflow, gather)
+        texts["gather.key"] = gather.key
+        texts |= {f"gather.until[{index}]": each for index, each in enumerate(gather.until)}
     templates = {}
     for place, text in texts.items():
         try:
@@ -27,8 +36,11 @@ def shaping_mistakes(workflow: WorkflowConfig) -> Iterator[str]:
             yield f"{place}: {error}."
     if len(templates) == len(texts):
         id_format = templates.pop("id_format", None)
-        yield from _format_mistakes(id_format) if id_format else ()
-        yield from _unknown_pieces(templates, id_format)
+        broken = [*(_format_mistakes(id_format) if id_format else ())]
+        broken += _unknown_pieces(templates, id_format)
+        yield from broken
+        if gather and not broken:
+            yield from window_template_mistakes(workflow, templates, id_format)
         yield from _date_mistakes(workflow, templates.get("logical_date"))
     if "record_ids" in workflow.conf:
         yield 'conf.record_ids: dagbell sets this key itself. Use another, as in order = "{id}".'
@@ -69,7 +81,7 @@ def _date_mistakes(workflow: WorkflowConfig, date: Template | None) -> Iterator[
             yield "if_date_taken: has no effect without logical_date. Set that, or remove this."
         return
     if workflow.pack:
-        yield "logical_date: does not go with pack, because a date can have only one run."
+        yield "logical_date: does not go with pack, as a date has only one run. Use gather."
     if date.literals[0].startswith("{"):
         yield "logical_date: is not Jinja. Name a piece of the ID in single braces, as in {date}."
     elif not date.names:
@@ -85,6 +97,8 @@ def shaping_risks(workflow: WorkflowConfig) -> Iterator[str]:
             yield f"conf.{key}: is not Jinja. Double braces stand for single ones, and stay text."
         elif not isinstance(value, str) and re.search(r"\{[A-Za-z_]\w*\}", json.dumps(value)):
             yield f"conf.{key}: text inside a list or a table is no template, and is sent as it is."
+    if workflow.gather:
+        yield from gathering_risks(workflow.gather)
     templates = workflow.shaping.templates.values()
     if workflow.pack and any({"id", "key"} & set(each.names) for each in templates):
         yield "pack: has no effect, because conf differs for each ID and so each gets its own run."

@@ -18,11 +18,15 @@ class WorkflowNames:
     name: str
     workflow: str
     fifo: bool = False
-    is_sensor: bool = False
     mode: Mode = "trigger"
     # EventBridge cannot dead-letter to a FIFO queue, so a FIFO workflow gives it a standard one.
     has_source_dead_letter_queue: bool = False
     existing_queue: str | None = None  # The name of the queue in `queue_arn`.
+
+    @property
+    def is_sensor(self) -> bool:
+        """Such a workflow has no function."""
+        return self.mode == "sensor"
 
     @property
     def base(self) -> str:

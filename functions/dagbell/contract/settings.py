@@ -49,6 +49,8 @@ class TriggerSettings:
     rules: ReadingRules
     shaping: Shaping = field(default_factory=Shaping)
     watch_minutes: int = 5
+    windows_table: str | None = None
+    wake_up_queue_url: str | None = None
     arrivals_table: str | None = None  # With it, the function notes IDs and starts no runs.
 
     @property

@@ -4,6 +4,10 @@
 KEY = "key"
 EXPIRY = "expires_at"
 
+# The table of windows has this index. Only a window that has not ended has its attribute.
+UNFINISHED_INDEX = "unfinished"
+CLOSES_AT = "closes_at"
+
 DEFAULT_OUTBOX_TABLE = "DagbellOutbox"
 OUTBOX_TABLE_PATTERN = r"[A-Za-z][A-Za-z0-9_]{0,99}"
 

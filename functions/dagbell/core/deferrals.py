@@ -101,6 +101,14 @@ class Defer(Reason):
         "date_busy",
         "The run of that date has not ended. It is rerun once it has.",
     )
+    KEY_BUSY = (
+        "key_busy",
+        "The key's last run has not ended, and one_at_a_time is set. Find out why it goes on.",
+    )
+    WAKE_UP_UNSENT = (
+        "wake_up_unsent",
+        "The queue of wake-ups refused a window's timer. Check its policy and its key.",
+    )
     CANNOT_RERUN = (
         "cannot_rerun",
         "Rerunning a date needs can_edit on DAG:{dag_id} and on DAG Run:{dag_id}.",
@@ -130,11 +138,15 @@ class Defer(Reason):
     )
     CANNOT_VERIFY = (
         "cannot_verify",
-        "Packs and logical dates need can_read on DAG:{dag_id} and on DAG Run:{dag_id}.",
+        "Packs, windows and dates need can_read on DAG:{dag_id} and on DAG Run:{dag_id}.",
     )
     OUT_OF_TIME = (
         "out_of_time",
         "The invocation ran out of time. If this is common, raise timeout_seconds.",
+    )
+    PAUSED = (
+        "paused",
+        "The workflow is paused. `dagbell status` says why, and `dagbell resume` lets it go on.",
     )
     GROUP_HELD = (
         "group_held",

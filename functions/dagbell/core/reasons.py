@@ -100,6 +100,18 @@ class Reject(Reason):
         "date_taken",
         'Another run has that date. Delete that run and redrive, or set if_date_taken = "rerun".',
     )
+    INCOMPLETE = (
+        "incomplete",
+        "The window's time ran out before every ID of until came. Send those, and redrive it.",
+    )
+    WINDOW_FULL = (
+        "window_full",
+        "A window that waits for until has max_ids_per_run IDs. Raise that, then redrive it.",
+    )
+    GATHERING_CHANGED = (
+        "gathering_changed",
+        "gather was changed or removed while this window was open. Redrive it.",
+    )
     EXPIRED = (
         "expired",
         "The message was still failing after retry_hours. Fix the last failure, then redrive it.",
@@ -130,6 +142,7 @@ class Unsent(Reason):
         "No workflow has this key. Add it, then release the row.",
     )
     TOO_LARGE = ("too_large", "The payload is over 1 MB. Put only IDs in it.")
+    SET_ASIDE = ("set_aside", "Somebody made it dead with `outbox sql`. Release it, or delete it.")
 
 
 class RejectError(Exception):

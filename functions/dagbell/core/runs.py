@@ -34,6 +34,7 @@ class Shape:
 
     conf: tuple[tuple[str, str], ...] = ()
     logical_date: datetime | None = None
+    window_key: tuple[tuple[str, str], ...] = ()  # With `gather`, the pieces that make the key.
 
 
 PLAIN = Shape()

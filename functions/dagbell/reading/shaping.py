@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from dagbell.core.reasons import Reject, RejectError
 from dagbell.core.runs import Shape
+from dagbell.reading.gathering import Gathering
 from dagbell.reading.templates import Template, parse_template
 
 S3_URI = parse_template("s3://{bucket}/{key}")
@@ -28,6 +29,7 @@ class Shaping:
     conf: Mapping[str, Any] = field(default_factory=dict)
     logical_date: str | None = None
     if_date_taken: Literal["reject", "skip", "rerun"] = "reject"
+    gathering: Gathering | None = None
 
     @cached_property
     def templates(self) -> dict[str, Template]:
@@ -45,23 +47,31 @@ class Shaping:
 
     @property
     def reads_ids(self) -> bool:
-        return bool(self.id_format or self.logical_date or self.templates)
+        return bool(self.id_format or self.logical_date or self.templates or self.gathering)
 
-    def shape_of(self, record_id: str) -> Shape:
-        """Raises `RejectError` if the ID does not give what the run needs."""
+    def pieces_of(self, record_id: str) -> dict[str, str]:
+        """Raises `RejectError` if the ID does not fit `id_format`."""
         pieces = {"id": record_id, **(S3_URI.pieces_of(record_id) or {})}
         if self.id_format:
             named = parse_template(self.id_format).pieces_of(record_id)
             if named is None:
                 raise RejectError(Reject.WRONG_ID_FORMAT, "the ID does not fit id_format")
             pieces |= named
+        return pieces
+
+    def shape_of(self, record_id: str) -> Shape:
+        """Raises `RejectError` if the ID does not give what the run needs."""
+        pieces = self.pieces_of(record_id)
         try:
+            window_key = self.gathering.key_in(pieces) if self.gathering else ()
+            if self.gathering:
+                self.gathering.awaited(pieces)
             conf = tuple((key, each.fill(pieces)) for key, each in self.templates.items())
             date = parse_template(self.logical_date).fill(pieces) if self.logical_date else None
         except KeyError:
             detail = "{bucket} and {key} need an ID that starts with s3://"
             raise RejectError(Reject.WRONG_ID_FORMAT, detail) from None
-        return Shape(conf, None if date is None else instant_in(date))
+        return Shape(conf, None if date is None else instant_in(date), window_key)
 
     def preview(self, shape: Shape, record_ids: Sequence[str]) -> dict[str, Any]:
         """The conf and the date that Airflow would get, for the CLI to show."""

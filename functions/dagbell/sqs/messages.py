@@ -111,6 +111,7 @@ class Outgoing:
     attributes: Mapping[str, Attribute] = field(default_factory=dict, repr=False)
     group: str | None = field(default=None, repr=False)
     deduplication_id: str | None = None
+    delay_seconds: int = 0
 
     @property
     def size(self) -> int:
@@ -125,6 +126,7 @@ class Outgoing:
             "MessageAttributes": {name: each.to_sqs() for name, each in self.attributes.items()},
             "MessageGroupId": self.group,
             "MessageDeduplicationId": self.deduplication_id,
+            "DelaySeconds": self.delay_seconds,
         }
         return {"MessageBody": self.body} | {key: value for key, value in fields.items() if value}
 

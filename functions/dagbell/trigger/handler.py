@@ -5,16 +5,19 @@
 import random
 import time
 import uuid
-from collections.abc import Callable, Mapping
-from functools import cache, partial
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import boto3
 from botocore.config import Config
 
 from dagbell.airflow.transport import Transport
-from dagbell.contract.questions import DOCTOR_EVENT
+from dagbell.contract.names import WorkflowNames
+from dagbell.contract.questions import QUESTION_KEY, Question
 from dagbell.contract.settings import TriggerSettings, load_settings
+from dagbell.contract.watch import WATCH, WatchEvent
+from dagbell.contract.windows import NO_WINDOWS
 from dagbell.core.deadline import Deadline
 from dagbell.core.deferrals import Defer
 from dagbell.core.library_logs import silence_libraries
@@ -26,9 +29,9 @@ from dagbell.trigger.connecting import QUICK_AWS, connect_to_airflow
 from dagbell.trigger.delivery.arrivals import Deliver
 from dagbell.trigger.delivery.direct import deliver_directly
 from dagbell.trigger.delivery.resuming import deliver_the_rest
+from dagbell.trigger.holding import Hold, hold
 from dagbell.trigger.notes import Notes
 from dagbell.trigger.outcomes import Outcome, Verdict
-from dagbell.trigger.pause import PauseWatch
 from dagbell.trigger.queues import Queues
 from dagbell.trigger.seniority import Seniority
 from dagbell.trigger.starter import RunStarter
@@ -66,14 +69,12 @@ class Trigger:
             self._airflow_deadline, self._telemetry.airflow_call, settings.ca_file
         )
         self._airflow = connect_to_airflow(settings, transport, clock)
-        self._pause_watch = PauseWatch(self._airflow, self._telemetry, clock)
         dynamodb = cache(lambda: boto3.client("dynamodb", config=QUICK_AWS.merge(_UNVALIDATED)))
         self._dynamodb = dynamodb
         self._notes = Notes(dynamodb, settings, self._sqs_deadline, self._telemetry, clock)
         self._seniority = Seniority(self._notes, clock)
-        self._backlog = Backlog(
-            self._airflow, settings, self._telemetry, self._seniority, Timing(clock, sleep, jitter)
-        )
+        self._timing = timing = Timing(clock, sleep, jitter)
+        self._backlog = Backlog(self._airflow, settings, self._telemetry, self._seniority, timing)
         self._ledger = None
         if table := settings.ledger_table:
             from dagbell.trigger.delivery.ledger import DynamoLedger
@@ -82,24 +83,51 @@ class Trigger:
         self._create_dated = self._dated_creator()
         sqs = cache(lambda: boto3.client("sqs", config=QUICK_AWS))
         self._queues = Queues(sqs, settings, self._sqs_deadline)
+        self._hold = Hold(sqs, settings.dead_letter_queue_url, self._telemetry, clock)
+        self._gatherer = None
+        if settings.shaping.gathering:
+            from dagbell.trigger.delivery.gathered.gatherer import Gatherer
+
+            self._gatherer = Gatherer.connect(
+                settings, dynamodb(), sqs, self._airflow_deadline, self._telemetry, timing
+            )
 
     def __call__(self, event: Mapping[str, Any], context: "LambdaContext") -> dict[str, Any]:
         seconds_left = context.get_remaining_time_in_millis() / 1000
         self._airflow_deadline.set(seconds_left - _SECONDS_KEPT_FROM_AIRFLOW)
         self._sqs_deadline.set(seconds_left - _SECONDS_KEPT_FROM_SQS)
         self._telemetry.begin(context.aws_request_id)
-        if event == DOCTOR_EVENT:
-            return self._examine()
-        waiting = self._settle([Message.from_lambda(record) for record in event["Records"]])
+        if event.get(QUESTION_KEY) == Question.WINDOWS:
+            return self._gatherer.answer(event["about"]) if self._gatherer else NO_WINDOWS
+        if event.get(QUESTION_KEY) == WATCH:
+            if self._gatherer:
+                self._gatherer.sweep()
+            self._watch(WatchEvent(**event))
+            return {}
+        if QUESTION_KEY in event:
+            return self._answers(event)
+        messages = [Message.from_lambda(record) for record in event["Records"]]
+        are_wake_ups = messages and self._is_wake_up(event["Records"][0])
+        waiting = self._attend(messages) if are_wake_ups else self._settle(messages)
         return {"batchItemFailures": [{"itemIdentifier": message.id} for message in waiting]}
 
-    def _examine(self) -> dict[str, Any]:
-        from dagbell.trigger.doctor import report
+    def _is_wake_up(self, record: Mapping[str, Any]) -> bool:
+        """Only the queue can tell, as a producer could send any body."""
+        queue = WorkflowNames(self._settings.name, self._settings.workflow).wake_up_queue
+        return str(record.get("eventSourceARN")).endswith(f":{queue}")
 
-        # Use a new connection, so that a cached session or refusal cannot affect the result.
-        transport = Transport(self._airflow_deadline, ca_file=self._settings.ca_file)
-        airflow = connect_to_airflow(self._settings, transport, self._clock)
-        return report(airflow, self._settings, self._clock())
+    @cached_property
+    def _answers(self) -> Callable[[Mapping[str, Any]], dict[str, Any]]:
+        from dagbell.trigger.answers import Answers
+
+        return Answers(self._settings, self._airflow_deadline, self._notes, self._clock)
+
+    @cached_property
+    def _watch(self) -> Callable[[WatchEvent], None]:
+        from dagbell.trigger.watch import Watch
+
+        deadline = self._airflow_deadline
+        return Watch(self._settings, self._telemetry, self._notes, deadline, self._timing).look
 
     def _dated_creator(self) -> Callable[[Run], Outcome] | None:
         shaping = self._settings.shaping
@@ -111,6 +139,10 @@ class Trigger:
         return DatedRuns(self._airflow, self._ledger, self._clock, skips=skips).create
 
     def _delivery(self, starter: RunStarter) -> Deliver:
+        if self._hold.is_on():
+            return hold
+        if self._gatherer:
+            return self._gatherer.delivery(self._airflow)
         if table := self._settings.arrivals_table:
             from dagbell.trigger.delivery.noted import note_arrivals
 
@@ -131,31 +163,46 @@ class Trigger:
 
     def _settle(self, messages: list[Message]) -> list[Message]:
         """Returns the messages that stay in the queue."""
-        settings, now = self._settings, self._clock()
-        starter = RunStarter(
-            self._airflow, self._backlog, self._airflow_deadline, self._create_dated
-        )
+        settings, now, starter = self._settings, self._clock(), self._new_starter()
         deliver = partial(
             deliver_the_rest, deliver=self._delivery(starter), notes=self._notes, fifo=settings.fifo
         )
         verdicts = judge_batch(messages, deliver=deliver, settings=settings, now=now)
         verdicts = dead_letter_rejected(verdicts, self._queues, fifo=settings.fifo)
-        if starter.is_airflow_answering:
-            self._pause_watch.look()
-
         delays = plan_delays(verdicts, settings=settings, now=now, jitter=self._jitter)
-        if missed := self._queues.postpone(delays):
+        self._put_off(delays, settings.queue_url)
+        self._note_seniority(verdicts)
+        self._telemetry.report(verdicts, now, self._airflow.run_url)
+        return [message for message, _ in delays]
+
+    def _attend(self, wake_ups: list[Message]) -> list[Message]:
+        """Returns the wake-ups that stay in their queue."""
+        # A deployment that removes `gather` changes the function before it removes the mapping.
+        if not self._gatherer or self._hold.is_on():
+            return wake_ups
+        starter = self._new_starter()
+        verdicts, delays = self._gatherer.attend(wake_ups, starter, self._queues)
+        self._put_off(delays, self._gatherer.wake_up_queue_url)
+        self._note_seniority(verdicts)
+        self._telemetry.report(verdicts, self._clock(), self._airflow.run_url, are_windows=True)
+        return [message for message, _ in delays]
+
+    def _new_starter(self) -> RunStarter:
+        return RunStarter(self._airflow, self._backlog, self._airflow_deadline, self._create_dated)
+
+    def _put_off(self, delays: Sequence[tuple[Message, int]], queue_url: str) -> None:
+        if missed := self._queues.postpone(delays, queue_url):
             self._telemetry.warn(
                 "not_postponed",
                 "These messages will be retried after the visibility timeout.",
                 count=missed,
             )
+
+    def _note_seniority(self, verdicts: Sequence[Verdict]) -> None:
         if behind_backlog := [
             each.message.sent_at for each in verdicts if _is_behind_backlog(each)
         ]:
             self._seniority.note_waiting(min(behind_backlog))
-        self._telemetry.report(verdicts, now, self._airflow.run_url)
-        return [message for message, _ in delays]
 
 
 def _is_behind_backlog(verdict: Verdict) -> bool:

@@ -36,7 +36,7 @@ class Queues:
             unsent |= self._send(some)
         return unsent
 
-    def postpone(self, delays: Sequence[tuple[Message, int]]) -> int:
+    def postpone(self, delays: Sequence[tuple[Message, int]], queue_url: str) -> int:
         """Delay each message's next delivery, and return how many could not be delayed.
 
         Those come back after the queue's visibility timeout.
@@ -46,7 +46,7 @@ class Queues:
             if self._deadline.seconds_left <= 0:
                 break
             try:
-                queue = Queue(self._client(), self._settings.queue_url)
+                queue = Queue(self._client(), queue_url)
                 missed = queue.hide({message.receipt: seconds for message, seconds in some})
             except AWS_ERRORS:
                 break

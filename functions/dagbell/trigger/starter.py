@@ -45,17 +45,12 @@ class RunStarter:
         self._backlog = backlog
         self._deadline = deadline
         self._failures_in_a_row = 0
-        self._was_asked = self._takes_runs = False
-
-    @property
-    def is_airflow_answering(self) -> bool:
-        return self.outage.reason is Defer.BACKLOG_FULL if self.outage else self._was_asked
+        self._takes_runs = False
 
     def wait_for_turn(self, sent_at: float) -> Deferred | None:
         """Returns None once a message of this age may start a run, or else why it may not."""
         if self.outage:
             return self.outage
-        self._was_asked = True
         try:
             obstacle = self._backlog.wait_for_room(sent_at, self._deadline)
         except Exception as error:  # noqa: BLE001 (as in start)

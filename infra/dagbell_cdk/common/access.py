@@ -44,6 +44,18 @@ def previous_key_use(*key_arns: str | None) -> list[iam.PolicyStatement]:
     return [allow_key(["kms:Decrypt"], keys, via="sqs")] if keys else []
 
 
+def admins_of(stack: Stack, admin_roles: Sequence[str]) -> list[str]:
+    """The roles that a Deny must spare."""
+    deployer = deployment_role(stack)
+    admins = [deployer, *admin_roles] if deployer else list(admin_roles)
+    if not admins:
+        raise ConfigError(
+            "admin_roles: this stack's synthesizer has no deployment role, so the queue's "
+            "policy would lock CloudFormation out. Add the role that deploys it."
+        )
+    return admins
+
+
 class Guard:
     """Restricts reading a queue to its readers and admins, and administering it to its admins.
 
@@ -51,13 +63,7 @@ class Guard:
     """
 
     def __init__(self, queue: sqs.Queue, admin_roles: Sequence[str]) -> None:
-        deployer = deployment_role(Stack.of(queue))
-        admins = [deployer, *admin_roles] if deployer else list(admin_roles)
-        if not admins:
-            raise ConfigError(
-                "admin_roles: this stack's synthesizer has no deployment role, so the queue's "
-                "policy would lock CloudFormation out. Add the role that deploys it."
-            )
+        admins = admins_of(Stack.of(queue), admin_roles)
         self._readers = admins
         self._reading = _deny(queue, DENY_READING_SID, READING, admins)
         _deny(queue, DENY_ADMINISTERING_SID, ADMINISTERING, admins)

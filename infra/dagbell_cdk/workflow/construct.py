@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from aws_cdk import CfnOutput, Tags
+from aws_cdk import CfnOutput
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
@@ -16,13 +16,15 @@ from constructs import Construct
 
 from dagbell.config import WorkflowConfig, parse_config
 from dagbell.config.values import is_deferred
-from dagbell.contract.names import MODE_TAG, NAME_TAG, WORKFLOW_TAG, Mode, WorkflowNames
+from dagbell.contract.names import Mode, WorkflowNames
 from dagbell.contract.queue_policy import READER_SID
 from dagbell.core.errors import ConfigError
 from dagbell_cdk.common.access import Guard, add_producer_role
 from dagbell_cdk.common.house_rules import set_boundary
 from dagbell_cdk.monitoring.alarms import add_alarms
+from dagbell_cdk.monitoring.annex import add_tags
 from dagbell_cdk.monitoring.dashboards import Monitored, add_workflow_view
+from dagbell_cdk.monitoring.schedule import add_schedule
 from dagbell_cdk.monitoring.signals import Signals
 from dagbell_cdk.workflow.ledger import add_arrivals_table
 from dagbell_cdk.workflow.options import (
@@ -180,9 +182,7 @@ class Workflow(Construct):
         }
         config = parse_config(as_settings(tables))
         workflow, names = config.workflows[key], config.names_of(key)
-        own_tags = {NAME_TAG: name, WORKFLOW_TAG: key, MODE_TAG: workflow.mode}
-        for tag, value in (workflow.tags | own_tags).items():
-            Tags.of(self).add(tag, value)
+        add_tags(self, names, workflow)
 
         queues = add_queues(self, names, workflow)
         if workflow.queue_arn:  # CDK can take the name even from an ARN that is not known yet.
@@ -206,11 +206,13 @@ class Workflow(Construct):
         for each in (self.reader_role, self.producer_role):
             set_boundary(each, config.permissions_boundary)
 
-        source_failures = add_sources(self, names, config, queues)
-        signals = Signals(names, queues.main, queues.dead_letters, source_failures)
-        self.alarms = add_alarms(self, signals, workflow, alarm_topic, has_dashboard=dashboard)
+        signals = Signals(names, workflow, add_sources(self, names, config, queues))
+        alarms = add_alarms(self, signals, alarm_topic, has_dashboard=dashboard)
+        self.alarms = list(alarms.values())
+        if self.function and signals.is_watched:
+            add_schedule(self.function, names, workflow)
         self._internals = WorkflowInternals(
-            names, workflow, queues, guards, Monitored(signals, self.alarms, workflow, dashboard)
+            names, workflow, queues, guards, Monitored(signals, alarms, dashboard)
         )
         if dashboard:
             add_workflow_view(self, self._internals.monitored)

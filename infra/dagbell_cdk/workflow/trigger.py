@@ -23,6 +23,7 @@ from dagbell_cdk.common.network import attach_to_network, interface_statements
 from dagbell_cdk.workflow.ledger import LEDGER_ACTIONS, add_ledger
 from dagbell_cdk.workflow.notes import allow_own_notes, notes_table
 from dagbell_cdk.workflow.queues import Queues, policy_of
+from dagbell_cdk.workflow.windows import Windows
 
 _BATCH_SIZE = 10  # The most that Lambda delivers without a batching window.
 _PACKED_BATCH_SIZE = 1000
@@ -45,6 +46,10 @@ def add_trigger(
         ledger_table=ledger.table_name if ledger else None,
         notes_table=notes.table_name,
     )
+    windows = Windows(scope, names, config, queues.dead_letters) if workflow.gather else None
+    if windows:
+        table, url = windows.table.table_name, windows.wake_ups.queue_url
+        settings = replace(settings, windows_table=table, wake_up_queue_url=url)
     if arrivals:
         settings = replace(
             settings, arrivals_table=arrivals.table_name, max_ids_per_run=_IDS_NOTED_AT_ONCE
@@ -61,7 +66,7 @@ def add_trigger(
         config,
         statements=[
             allow([*READING, "sqs:GetQueueAttributes"], [queues.main.queue_arn]),
-            allow(["sqs:SendMessage"], [queues.dead_letters.queue_arn]),
+            allow(["sqs:SendMessage", "sqs:ListQueueTags"], [queues.dead_letters.queue_arn]),
             allow(LEDGER_ACTIONS, [ledger.table_arn]) if ledger else allow_own_notes(notes, names),
             *key_use(queues.main),
             *previous_key_use(workflow.previous_kms_key),
@@ -89,6 +94,8 @@ def add_trigger(
         max_concurrency=workflow.max_concurrency,
         report_batch_item_failures=True,
     )
+    if windows:
+        mapping.node.add_dependency(windows.connect(function, role))
     if queues.own_main:
         # A queue that was kept from an earlier stack denies the new role until its policy is new.
         mapping.node.add_dependency(policy_of(queues.own_main))

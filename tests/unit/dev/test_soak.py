@@ -4,13 +4,19 @@ import pytest
 
 from dagbell.airflow.client import Airflow
 from dagbell.core.deferrals import Defer
+from dagbell.reading.gathering import Gathering
 from dagbell.trigger.delivery import direct
+from dagbell.trigger.delivery.gathered.closing import Closer
+from dagbell.trigger.delivery.gathered.ledger import WindowLedger
+from dagbell.trigger.delivery.gathered.wake_ups import WakeUps
 from dagbell.trigger.delivery.ledger import Seal
 from dagbell.trigger.delivery.packed import Packer
 from dagbell.trigger.outcomes import Deferred
 from dagbell.trigger.starter import RunStarter
+from fakes.dynamodb import MemoryTable
 from fakes.ledger import MemoryLedger
 from soak.dated import simulate_dated
+from soak.gathered import KINDS, simulate_gathered
 from soak.simulated import simulate
 
 
@@ -85,3 +91,37 @@ def test_a_rerun_that_keeps_no_note_doubles_events(monkeypatch):
     monkeypatch.setattr(MemoryLedger, "claims", lambda *_: {})
 
     assert simulate_dated(40, seed=1, if_date_taken="rerun").failures["doubled"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_gathered_event_ends_as_it_should(kind):
+    result = simulate_gathered(1000, seed=1, kind=kind)
+
+    assert result.is_clean, result.failures
+    assert result.faults.keys() >= {"functions killed", "wake-ups lost", "wake-ups doubled"}
+
+
+def without_versions(table, put):
+    return "version" in put["Item"] or ALLOWS(table, put)
+
+
+ALLOWS = MemoryTable.allows
+PLANTED = {
+    "lost": ("one hot key", MemoryTable, "allows", without_versions),
+    "doubled": ("one hot key", WindowLedger, "claims", lambda *_: {}),
+    "windows left open": ("join", WakeUps, "sweep", lambda *_: None),
+    "joins run early": ("join", Gathering, "awaited", lambda *_: ()),
+    "runs beside a live one": ("one at a time", Closer, "_wait_for_end_of", lambda *_: None),
+}
+
+
+@pytest.mark.parametrize("failure", PLANTED)
+def test_the_gathering_soak_catches_a_planted_fault(failure, monkeypatch):
+    kind, *fault = PLANTED[failure]
+    monkeypatch.setattr(*fault)
+    if failure == "doubled":  # The claim's own condition would still stop the repeat.
+        monkeypatch.setattr(
+            MemoryTable, "allows", lambda t, put: "claim#" in str(put["Item"]) or ALLOWS(t, put)
+        )
+
+    assert simulate_gathered(1000, seed=1, kind=kind).failures[failure]

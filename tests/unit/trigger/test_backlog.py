@@ -115,15 +115,6 @@ def test_without_the_permission_it_still_triggers_and_says_so(make_trigger):
     assert "can_read" in warning["advice"]
 
 
-def test_a_paused_dag_keeps_its_alarm_while_its_backlog_is_full(make_trigger):
-    trigger = make_trigger(dag_id="paused_orders", max_queued_runs=1)
-    waiting = trigger.invoke(*map(trigger.message, "ab"))
-    trigger.clock.now += 60
-
-    assert trigger.invoke(*waiting) == waiting
-    assert trigger.total("DagPaused") == 2
-
-
 @pytest.mark.parametrize("retry_hours", [0.5, 24, 96, 120])
 @pytest.mark.parametrize("outage_after", [0, 600, 4 * HOUR, 50 * HOUR, 999 * HOUR])
 def test_receives_last_through_prompt_retries_and_an_outage_after_them(retry_hours, outage_after):

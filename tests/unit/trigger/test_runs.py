@@ -76,24 +76,14 @@ def test_a_clash_of_dates_is_retried_and_never_deleted(make_trigger, may_read):
     assert trigger.reasons() == ["conflict"]
 
 
-def test_a_paused_dag_gets_its_runs_and_is_reported(make_trigger):
+def test_a_paused_dag_gets_its_runs_and_stays_paused(make_trigger):
     trigger = make_trigger(dag_id="paused_orders")
 
     assert trigger.invoke(trigger.message("ord_1")) == []
     assert trigger.invoke(trigger.message("ord_2")) == []
 
     assert trigger.runs() == [["ord_1"], ["ord_2"]]
-    assert trigger.total("DagPaused") == 1
-    assert len(trigger.calls("GET", "/dags/paused_orders")) == 1
     assert {request.method for request in trigger.airflow.requests} == {"GET", "POST"}
-
-
-def test_a_user_who_cannot_read_the_dag_is_told_what_the_alarm_needs(trigger):
-    least = [("can_edit", "DAG:process_orders"), ("can_create", "DAG Run:process_orders")]
-    trigger.airflow.create_user("admin", "admin", least)
-
-    assert trigger.invoke(trigger.message("ord_1")) == []
-    assert "can_read on DAG:process_orders" in trigger.logs("pause_unknown")[0]["advice"]
 
 
 def test_a_large_event_becomes_several_runs_even_if_they_look_alike(make_trigger):

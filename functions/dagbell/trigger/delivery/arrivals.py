@@ -15,7 +15,8 @@ T = TypeVar("T")
 
 GROUP_HELD = Deferred(Defer.GROUP_HELD, tried=False)
 
-_MAX_PACKED_CHUNK_BYTES = 300_000  # It must fit one DynamoDB item. It also decides chunks' keys.
+# A chunk or a window must fit one DynamoDB item. This also decides chunks' keys.
+MAX_STORED_BYTES = 300_000
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
@@ -44,7 +45,7 @@ def arrivals_of(message: Message, event: Event, settings: TriggerSettings) -> li
         name=settings.name,
         workflow=settings.workflow,
         max_ids_per_run=settings.max_ids_per_run,
-        max_bytes=_MAX_PACKED_CHUNK_BYTES if settings.packs else MAX_CONF_BYTES,
+        max_bytes=MAX_STORED_BYTES if settings.packs or shaping.gathering else MAX_CONF_BYTES,
         shape_of=shaping.shape_of if shaping.reads_ids else None,
     )
     return [Arrival(message, event.id, chunk) for chunk in chunks]

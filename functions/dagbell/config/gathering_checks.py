@@ -1,0 +1,114 @@
+"""Mistakes and risks in `gather`. Each starts with the key's name."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from dagbell.config.schema import GatherConfig, WorkflowConfig
+from dagbell.core.reasons import Reject, RejectError
+from dagbell.reading.ids import record_id
+from dagbell.reading.shaping import S3_URI
+from dagbell.reading.templates import Template
+
+# With the longest retry_hours, a wake-up then still ends within the 14 days that SQS keeps it.
+_MAX_WAIT_SECONDS = 7 * 86_400
+_MAX_UNTIL_BYTES = 2000  # It shares Lambda's 4 KB of environment with the other settings.
+
+
+def gathering_mistakes(workflow: WorkflowConfig, gather: GatherConfig) -> Iterator[str]:
+    for other in ("pack", "fifo"):
+        if getattr(workflow, other):
+            yield f"gather: does not go with {other}. Set {other} = false, or remove gather."
+    for key in ("max_wait_seconds", "quiet_seconds"):
+        if (getattr(gather, key) or 0) > _MAX_WAIT_SECONDS:
+            yield (
+                f"gather.{key}: can be at most {_MAX_WAIT_SECONDS}, which is 7 days. SQS keeps a "
+                "window's timer for 14, and it must also outlast retry_hours."
+            )
+    if "if_incomplete" in gather.model_fields_set and not gather.until:
+        yield "gather.if_incomplete: has no effect without until. Set that, or remove this."
+    if len(set(gather.until)) > workflow.max_ids_per_run:
+        yield "gather.until: names more IDs than max_ids_per_run, so no window could hold them."
+    if len(json.dumps(gather.until)) > _MAX_UNTIL_BYTES:
+        yield f"gather.until: is over {_MAX_UNTIL_BYTES} bytes. Wait for a marker file instead."
+    if re.search(r"\b(record_ids|event_id)\b", workflow.match or ""):
+        yield (
+            "match: would be applied to a window's dead letter when it is redriven, as it names "
+            "record_ids or event_id. Match on other fields."
+        )
+
+
+def window_template_mistakes(
+    workflow: WorkflowConfig, templates: Mapping[str, Template], id_format: Template | None
+) -> Iterator[str]:
+    """`templates` are by their keys' names, and name only pieces that exist."""
+    fixed = _fixed_by(templates["gather.key"], id_format)
+    is_sound = True
+    for place, template in templates.items():
+        for name in dict.fromkeys(name for name in template.names if name not in fixed):
+            is_sound = False
+            yield (
+                f"{place}: {{{name}}} can differ between the IDs of one window, which become one "
+                f"run. Add {{{name}}} to gather.key, or leave it out here."
+            )
+    if is_sound:
+        yield from _never_met(workflow, templates, id_format)
+
+
+def _fixed_by(key: Template, id_format: Template | None) -> set[str]:
+    """The pieces that are the same for all the IDs of one key."""
+    own, fixed = set(id_format.names if id_format else ()), set(key.names)
+    if id_format and "bucket" not in own and re.match(r"s3://[^/]+/", id_format.literals[0]):
+        fixed.add("bucket")
+    is_whole_uri = fixed >= set(S3_URI.names) and own.isdisjoint(S3_URI.names)
+    if "id" in fixed or is_whole_uri or (own and fixed >= own):
+        return {"id", *S3_URI.names, *own}
+    return fixed
+
+
+def _never_met(
+    workflow: WorkflowConfig, templates: Mapping[str, Template], id_format: Template | None
+) -> Iterator[str]:
+    """Tries each entry of `until` on a made-up ID."""
+    form, key = id_format or S3_URI, templates["gather.key"]
+    # These letters are in no format's own text, so they cannot be taken for a separator.
+    stand_ins = {name: chr(0xE000 + number) for number, name in enumerate(form.names)}
+    sample = form.fill(stand_ins)
+    pieces = _pieces_of(sample, id_format) or {}
+    for place, template in templates.items():
+        if not place.startswith("gather.until"):
+            continue
+        with suppress(KeyError):  # Only real IDs can show whether they have a bucket.
+            awaited = template.fill(pieces)
+            found = _pieces_of(awaited, id_format)
+            if found is None:
+                yield f"{place}: does not fit id_format, so no such ID could ever come."
+            elif any(found.get(name) != pieces[name] for name in key.names):
+                yield f"{place}: would have another gather.key, so it would never join this window."
+            elif not workflow.id_pattern and (why := _refusal(template)):
+                yield f"{place}: breaks the ID rule ({why}), so it would be a dead letter."
+
+
+def _pieces_of(text: str, id_format: Template | None) -> dict[str, str] | None:
+    named = id_format.pieces_of(text) if id_format else {}
+    return None if named is None else {"id": text, **(S3_URI.pieces_of(text) or {}), **named}
+
+
+def _refusal(until: Template) -> str | None:
+    try:
+        record_id(until.fill(dict.fromkeys(until.names, "a1")), None, screen=False)
+    except RejectError as error:
+        if error.reason is Reject.INVALID_ID and not {"id", "key"} & set(until.names):
+            return error.detail
+    return None
+
+
+def gathering_risks(gather: GatherConfig) -> Iterator[str]:
+    if gather.quiet_seconds and gather.quiet_seconds >= gather.max_wait_seconds:
+        yield "gather.quiet_seconds: has no effect, as max_wait_seconds always comes first."
+    if gather.key and "{" not in gather.key:
+        yield (
+            "gather.key: names no piece, so all events share one window. To name one, put it in "
+            "braces, as in {id}."
+        )

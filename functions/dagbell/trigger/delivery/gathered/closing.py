@@ -1,0 +1,215 @@
+"""Takes the windows of a batch of wake-ups towards their ends. The package has the protocol."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from dagbell.contract.metrics import Metric
+from dagbell.core.deferrals import Defer, DeferError
+from dagbell.core.reasons import Reject, RejectError
+from dagbell.core.runs import Run, Shape
+from dagbell.sqs.backoff import delay_seconds
+from dagbell.sqs.messages import Message
+from dagbell.trigger.delivery.gathered.letters import letter_of
+from dagbell.trigger.delivery.gathered.tools import Tools
+from dagbell.trigger.delivery.gathered.wake_ups import seconds_to_hide, wake_up_in
+from dagbell.trigger.delivery.gathered.window import (
+    State,
+    Window,
+    closed_if_due,
+    ended,
+    in_turn,
+    refused,
+)
+from dagbell.trigger.outcomes import (
+    Deferred,
+    Duplicate,
+    Outcome,
+    Rejected,
+    Result,
+    Started,
+    Verdict,
+)
+from dagbell.trigger.queues import Queues
+from dagbell.trigger.starter import RunStarter
+
+_LIVE = {"queued", "running"}
+# A key that is held is asked about this often at the least, or a line of full windows would crawl.
+_LONGEST_WAIT_FOR_TURN = 60
+
+
+@dataclass(slots=True)
+class _Attempt:
+    """What one invocation has made of a window so far."""
+
+    window: Window
+    record_ids: tuple[str, ...] = ()
+    outcome: Outcome | None = None
+    again_at: float | None = None  # None once nothing is left to do.
+
+
+class Closer:
+    """Each batch needs a new instance."""
+
+    def __init__(self, tools: Tools, starter: RunStarter, queues: Queues) -> None:
+        self._tools = tools
+        self._ledger = tools.ledger
+        self._clock = tools.timing.clock
+        self._starter = starter
+        self._queues = queues
+
+    def attend(
+        self, messages: Sequence[Message]
+    ) -> tuple[list[Verdict], list[tuple[Message, int]]]:
+        """Returns what became of the windows, and the wake-ups that stay, each with its wait."""
+        wake_ups = [(each, found) for each in messages if (found := wake_up_in(each.body))]
+        try:
+            windows = self._ledger.windows(wake_up.window for _, wake_up in wake_ups)
+        except DeferError as error:
+            return self._all_deferred([message for message, _ in wake_ups], Deferred.after(error))
+        attempts = {name: _Attempt(window) for name, window in windows.items()}
+        for attempt in attempts.values():  # First, as a slow Airflow must not keep any open.
+            with suppress(DeferError):
+                self._close(attempt)
+        for attempt in sorted(attempts.values(), key=lambda each: each.window.closes_at):
+            self._advance(attempt)
+
+        now, verdicts, delays = self._clock(), {}, []
+        for message, wake_up in wake_ups:
+            found = attempts.get(wake_up.window)
+            seconds = seconds_to_hide(
+                wake_up,
+                age=now - message.sent_at,
+                stored_version=found.window.version if found else 0,
+                due_in=found.again_at - now if found and found.again_at is not None else None,
+            )
+            delays += [] if seconds is None else [(message, seconds)]
+            if found and found.outcome:
+                result = Result(wake_up.window, found.record_ids, found.outcome)
+                verdicts[wake_up.window] = _verdict(message, found.window.closes_at, result)
+        return list(verdicts.values()), delays
+
+    def _all_deferred(
+        self, messages: Sequence[Message], why: Deferred
+    ) -> tuple[list[Verdict], list[tuple[Message, int]]]:
+        verdicts = [_verdict(each, self._clock(), Result(each.id, (), why)) for each in messages]
+        # A wake-up's age says nothing about how long the trouble has lasted, but its receives do.
+        jitter = self._tools.timing.jitter
+        return verdicts, [(m, delay_seconds(m.receive_count * 10, jitter())) for m in messages]
+
+    def _advance(self, attempt: _Attempt) -> None:
+        try:
+            self._try_to_end(attempt)
+        except Exception as error:  # noqa: BLE001 (one window's bug must not fail its batch)
+            attempt.record_ids = attempt.window.record_ids
+            self._put_off(attempt, Deferred.after(error))
+        overdue = self._clock() - attempt.window.closes_at
+        if attempt.again_at is not None and overdue > 0:
+            self._tools.telemetry.sample(Metric.WINDOW_OVERDUE, round(overdue))
+
+    def _try_to_end(self, attempt: _Attempt) -> None:
+        if attempt.window.state in {State.OPEN, State.CLOSED}:
+            failure = self._run_if_due(attempt)
+            if isinstance(failure, Deferred) and self._has_expired(attempt.window, failure):
+                failure = Rejected(Reject.EXPIRED, f"last failure: {failure.reason}")
+            if isinstance(failure, Deferred):
+                attempt.record_ids = attempt.window.record_ids
+                self._put_off(attempt, failure)
+                return
+            if failure:
+                reason, detail, now = failure.reason, failure.detail, self._clock()
+                self._change(attempt, lambda window: refused(window, reason, detail, now))
+        if attempt.window.state is State.OPEN:
+            attempt.again_at = attempt.window.closes_at
+        elif attempt.window.state is State.REFUSED:
+            self._send_letter(attempt)
+
+    def _run_if_due(self, attempt: _Attempt) -> Deferred | Rejected | None:
+        if attempt.window.state is State.OPEN and self._clock() < attempt.window.closes_at:
+            return None
+        if obstacle := self._wait_for_last_run(attempt.window):
+            return obstacle
+        self._close(attempt, is_its_turn=True)
+        window = attempt.window
+        if window.state is not State.CLOSED:
+            return None
+        if (shape := self._shape_of(window)) is None:
+            return Rejected(Reject.GATHERING_CHANGED, "its IDs no longer give one conf and date")
+        run = Run(window.name, window.record_ids, shape)
+        outcome = self._starter.wait_for_turn(window.closes_at) or self._starter.start(run)
+        if isinstance(outcome, Deferred | Rejected):
+            return outcome
+        attempt.record_ids, attempt.outcome = window.record_ids, outcome
+        run_id = outcome.run.id if isinstance(outcome, Started | Duplicate) else None
+        self._change(attempt, lambda window: ended(window, run_id))
+        return None
+
+    def _close(self, attempt: _Attempt, *, is_its_turn: bool = False) -> None:
+        rules, now = self._tools.rules, self._clock()
+        self._change(attempt, lambda w: closed_if_due(in_turn(w) if is_its_turn else w, rules, now))
+
+    def _wait_for_last_run(self, window: Window) -> Deferred | None:
+        """A window that expired before its turn came has no run, and names the one before it."""
+        name = window.after if self._tools.rules.one_at_a_time else None
+        while name and (earlier := self._ledger.windows([name]).get(name)):
+            if earlier.state is not State.ENDED:
+                return Deferred(Defer.KEY_BUSY, "EarlierWindow")
+            if earlier.run_id:
+                return self._wait_for_end_of(earlier.run_id)
+            name = earlier.after
+        return None
+
+    def _wait_for_end_of(self, run_id: str) -> Deferred | None:
+        try:
+            run = self._starter.airflow.run(run_id)
+        except DeferError as error:
+            return Deferred.after(error)
+        if run is None:
+            return Deferred(Defer.CANNOT_VERIFY)
+        return Deferred(Defer.KEY_BUSY, run_id) if run.get("state") in _LIVE else None
+
+    def _shape_of(self, window: Window) -> Shape | None:
+        """It comes from today's settings, so that a corrected conf applies at once."""
+        try:
+            shapes = map(self._tools.settings.shaping.shape_of, window.record_ids)
+            first, *others = {replace(each, window_key=()) for each in shapes}
+        except RejectError:
+            return None
+        return None if others else first
+
+    def _has_expired(self, window: Window, failure: Deferred) -> bool:
+        waited = self._clock() - window.closes_at
+        return failure.tried and waited >= self._tools.settings.retry_hours * 3600
+
+    def _send_letter(self, attempt: _Attempt) -> None:
+        window = attempt.window
+        if self._clock() < window.letter_at:
+            attempt.again_at = window.letter_at
+            return
+        attempt.record_ids = window.record_ids
+        if unsent := self._queues.send_dead_letters({window.name: letter_of(window)}):
+            self._put_off(attempt, unsent[window.name])
+            return
+        attempt.outcome = Rejected(Reject(window.reason or ""), window.detail)
+        self._change(attempt, lambda window: ended(window, window.run_id))
+
+    def _put_off(self, attempt: _Attempt, why: Deferred) -> None:
+        now = self._clock()
+        age = 0 if why.retry_promptly else now - attempt.window.closes_at
+        seconds = delay_seconds(age, self._tools.timing.jitter())
+        if why.reason is Defer.KEY_BUSY:
+            seconds = min(seconds, _LONGEST_WAIT_FOR_TURN)
+        attempt.again_at = now + seconds
+        # A run or a letter that exists is reported, even if the ledger has yet to hear of it.
+        attempt.outcome = attempt.outcome or why
+
+    def _change(self, attempt: _Attempt, decide: Callable[[Window], Window]) -> None:
+        before = attempt.window
+        attempt.window = self._ledger.change(before, decide)
+        if before.state is not State.ENDED and attempt.window.state is State.ENDED:
+            self._tools.telemetry.sample(Metric.WINDOWS_CLOSED, 1)
+
+
+def _verdict(wake_up: Message, waiting_since: float, result: Result) -> Verdict:
+    failure = result.outcome if isinstance(result.outcome, Deferred | Rejected) else None
+    return Verdict(replace(wake_up, sent_at=waiting_since), [result], failure, dropped_fields=0)

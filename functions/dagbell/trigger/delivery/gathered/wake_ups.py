@@ -1,0 +1,98 @@
+"""Wake-ups: the messages that serve as the windows' timers, in a queue of their own.
+
+One is put off by hiding it, and never by sending it again, as Lambda stops a chain of 16 sends.
+"""
+
+import json
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
+
+from dagbell.core.batching import batches
+from dagbell.core.deadline import Deadline
+from dagbell.core.deferrals import Defer, DeferError
+from dagbell.core.errors import AWS_ERRORS, error_code
+from dagbell.sqs.messages import MAX_BATCH_ENTRIES, Outgoing
+from dagbell.sqs.queue import Queue
+from dagbell.trigger.delivery.gathered.ledger import WindowLedger
+
+if TYPE_CHECKING:
+    from mypy_boto3_sqs import SQSClient
+
+_MAX_DELAY_SECONDS = 900  # SQS's limit.
+_MAX_HIDING_SECONDS = 11 * 3600  # SQS allows 12 hours, counted from the receive.
+# The write that a wake-up announces comes within the longest invocation, or a little after it.
+_SECONDS_TO_WAIT_FOR_WRITE = 1800
+_SECONDS_BEFORE_A_SWEEP = 60
+_MAX_NAME_LENGTH = 100
+
+
+@dataclass(frozen=True, slots=True)
+class WakeUp:
+    window: str
+    version: int = 0
+    is_spare: bool = False  # It is looked at once and deleted, so that sweeps leave none behind.
+
+
+def wake_up_in(body: str) -> WakeUp | None:
+    """None for anything else, which any role that may send to every queue could have put there."""
+    try:
+        found = WakeUp(**json.loads(body))
+    except (ValueError, TypeError, RecursionError):
+        return None
+    is_name = isinstance(found.window, str) and len(found.window) < _MAX_NAME_LENGTH
+    return found if is_name and found.window.isascii() and isinstance(found.version, int) else None
+
+
+def seconds_to_hide(
+    wake_up: WakeUp, *, age: float, stored_version: int, due_in: float | None
+) -> int | None:
+    """None once it can be deleted. `due_in` is None if its window has ended, or is unknown."""
+    waits = [] if due_in is None else [due_in]
+    if stored_version < wake_up.version and age < _SECONDS_TO_WAIT_FOR_WRITE:
+        waits.append(age)
+    if wake_up.is_spare or not waits:
+        return None
+    return _whole_seconds(min(waits), _MAX_HIDING_SECONDS)
+
+
+class WakeUps:
+    """Each call raises `DeferError` unless SQS confirms it."""
+
+    def __init__(self, client: Callable[[], "SQSClient"], url: str, deadline: Deadline) -> None:
+        self._client = client
+        self._url = url
+        self._deadline = deadline
+
+    def send(self, due_in: Mapping[WakeUp, float]) -> None:
+        for some in batches(due_in, max_count=MAX_BATCH_ENTRIES):
+            if self._deadline.seconds_left <= 0:
+                raise DeferError(Defer.OUT_OF_TIME)
+            messages = {each: _message(each, due_in[each]) for each in some}
+            try:
+                unsent = Queue(self._client(), self._url).send(messages)
+            except AWS_ERRORS as error:
+                raise DeferError(Defer.WAKE_UP_UNSENT, error_code(error)) from None
+            if unsent:
+                raise DeferError(Defer.WAKE_UP_UNSENT, next(iter(unsent.values())).code)
+
+    def sweep(self, ledger: WindowLedger, now: float) -> None:
+        """Wake the overdue windows, in case their own wake-ups were purged or have expired."""
+        try:
+            if Queue(self._client(), self._url).depth().ready:
+                return  # They are not being read, so more would only pile up.
+        except AWS_ERRORS as error:
+            raise DeferError(Defer.WAKE_UP_UNSENT, error_code(error)) from None
+        overdue = ledger.overdue(now - _SECONDS_BEFORE_A_SWEEP)
+        for names in batches(overdue, max_count=MAX_BATCH_ENTRIES):
+            self.send({WakeUp(name, is_spare=True): 0 for name in names})
+
+
+def _message(wake_up: WakeUp, due_in: float) -> Outgoing:
+    delay = _whole_seconds(due_in, _MAX_DELAY_SECONDS)
+    return Outgoing(json.dumps(asdict(wake_up)), delay_seconds=delay)
+
+
+def _whole_seconds(seconds: float, most: int) -> int:
+    return min(max(math.ceil(seconds), 1), most)

@@ -1,0 +1,132 @@
+"""A window, and every decision about it. Nothing here calls a service or reads a clock.
+
+A function returns the window itself if there is nothing to change, so it is safe to apply again to
+whatever another worker has made of the window meanwhile.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from dagbell.core.reasons import Reject
+from dagbell.core.runs import json_size
+from dagbell.reading.gathering import Gathering
+from dagbell.trigger.delivery.arrivals import MAX_STORED_BYTES
+
+# A request for a run that got no answer may still arrive. The dead letter waits this long, so that
+# whoever redrives it sees whether the run exists.
+_SECONDS_FOR_LATE_REQUESTS = 900
+_MISSING_IDS_NAMED = 10
+
+
+class State(StrEnum):
+    OPEN = "open"
+    CLOSED = "closed"  # Its IDs are fixed, and it wants its run.
+    REFUSED = "refused"  # It wants its dead letter.
+    ENDED = "ended"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Window:
+    name: str
+    key: str
+    version: int = 0  # How often it has been written.
+    state: State = State.OPEN
+    record_ids: tuple[str, ...] = ()
+    # A window keeps the `until` and the `max_wait_seconds` with which it opened.
+    has_until: bool = False
+    missing: tuple[str, ...] = ()
+    deadline: float
+    closes_at: float
+    # The key's previous window, until this one's turn has come. No run is asked for before that.
+    after: str | None = None
+    run_id: str | None = None  # The run that it has, or that it may have if it was refused.
+    reason: str | None = None
+    detail: str | None = None
+    letter_at: float = 0
+
+    @property
+    def size(self) -> int:
+        return sum(map(json_size, (*self.record_ids, *self.missing)))
+
+
+def opened(  # noqa: PLR0913
+    name: str, key: str, awaited: Sequence[str], *, after: str | None, rules: Gathering, now: float
+) -> Window:
+    deadline = now + rules.max_wait_seconds
+    return Window(
+        name=name,
+        key=key,
+        has_until=bool(awaited),
+        missing=tuple(awaited),
+        deadline=deadline,
+        closes_at=deadline,
+        after=after if rules.one_at_a_time else None,
+    )
+
+
+def fitting(window: Window, chunks: Sequence[Sequence[str]], max_ids: int) -> int:
+    """How many of the first chunks it has room for. Room is kept for the IDs that it waits for."""
+    held, size = {*window.record_ids, *window.missing}, window.size
+    for count, record_ids in enumerate(chunks):
+        new = set(record_ids) - held
+        held |= new
+        size += sum(map(json_size, new))
+        if new and (len(held) > max_ids or size > MAX_STORED_BYTES):
+            return count
+    return len(chunks)
+
+
+def joined(window: Window, record_ids: Sequence[str], rules: Gathering, now: float) -> Window:
+    """The window once new events have brought these IDs."""
+    held = dict.fromkeys([*window.record_ids, *record_ids])
+    missing = tuple(each for each in window.missing if each not in held)
+    if missing or not (window.has_until or rules.quiet_seconds):
+        closes_at = window.deadline
+    elif rules.quiet_seconds:
+        closes_at = min(now + rules.quiet_seconds, window.deadline)
+    else:
+        closes_at = min(now, window.closes_at)
+    return replace(window, record_ids=tuple(held), missing=missing, closes_at=closes_at)
+
+
+def closed_early(window: Window, now: float) -> Window:
+    return replace(window, state=State.CLOSED, closes_at=min(window.closes_at, now))
+
+
+def in_turn(window: Window) -> Window:
+    is_waiting = window.after and window.state in {State.OPEN, State.CLOSED}
+    return replace(window, after=None) if is_waiting else window
+
+
+def closed_if_due(window: Window, rules: Gathering, now: float) -> Window:
+    if window.state is not State.OPEN or window.after or now < window.closes_at:
+        return window
+    if window.missing and rules.if_incomplete == "reject":
+        named = ", ".join(window.missing[:_MISSING_IDS_NAMED])
+        others = len(window.missing) - _MISSING_IDS_NAMED
+        detail = f"missing {named}" + (f" and {others} more" if others > 0 else "")
+        return refused(window, Reject.INCOMPLETE, detail, now)
+    return replace(window, state=State.CLOSED)
+
+
+def refused(window: Window, reason: Reject, detail: str | None, now: float) -> Window:
+    if window.state not in {State.OPEN, State.CLOSED}:
+        return window
+    may_have_run = window.state is State.CLOSED and not window.after
+    wait = _SECONDS_FOR_LATE_REQUESTS if may_have_run and reason is Reject.EXPIRED else 0
+    return replace(
+        window,
+        state=State.REFUSED,
+        run_id=window.name if may_have_run else None,
+        reason=reason.value,
+        detail=detail,
+        letter_at=now + wait,
+    )
+
+
+def ended(window: Window, run_id: str | None) -> Window:
+    """Its IDs are let go, as the run or the dead letter has them."""
+    if window.state is State.ENDED:
+        return window
+    return replace(window, state=State.ENDED, record_ids=(), missing=(), run_id=run_id)

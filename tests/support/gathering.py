@@ -1,0 +1,55 @@
+"""A trigger that gathers, on moto. Its wake-ups are delivered when a test says so."""
+
+import boto3
+
+from dagbell.contract.tables import CLOSES_AT, KEY, UNFINISHED_INDEX
+
+WAKE_UP_ARN = "arn:aws:sqs:us-east-1:123456789012:acme-orders-wake-ups"
+
+
+class Gathers:
+    def __init__(self, make_trigger, shaping, **settings):
+        url = boto3.client("sqs").create_queue(QueueName="acme-orders-wake-ups")["QueueUrl"]
+        _create_table()
+        self.trigger = make_trigger(
+            shaping=shaping, windows_table="windows", wake_up_queue_url=url, **settings
+        )
+        self._url = url
+        self._staying = []
+        # moto would hold them back by the real clock.
+        self.trigger.on_aws("provide-client-params.sqs.SendMessageBatch", _without_delays)
+
+    def wake(self):
+        """Delivers every wake-up, due or not, and returns those that stay."""
+        trigger = self.trigger
+        while found := trigger.sqs.receive_message(QueueUrl=self._url).get("Messages"):
+            record = trigger.message(found[0]["Body"]) | {"eventSourceARN": WAKE_UP_ARN}
+            self._staying.append(record)
+        self._staying = trigger.invoke(*self._staying)
+        return self._staying
+
+    def items(self):
+        return boto3.client("dynamodb").scan(TableName="windows")["Items"]
+
+
+def _without_delays(params, **_):
+    for entry in params["Entries"]:
+        entry.pop("DelaySeconds", None)
+
+
+def _create_table():
+    index = {
+        "IndexName": UNFINISHED_INDEX,
+        "KeySchema": [{"AttributeName": CLOSES_AT, "KeyType": "HASH"}],
+        "Projection": {"ProjectionType": "KEYS_ONLY"},
+    }
+    boto3.client("dynamodb").create_table(
+        TableName="windows",
+        KeySchema=[{"AttributeName": KEY, "KeyType": "HASH"}],
+        AttributeDefinitions=[
+            {"AttributeName": KEY, "AttributeType": "S"},
+            {"AttributeName": CLOSES_AT, "AttributeType": "N"},
+        ],
+        GlobalSecondaryIndexes=[index],
+        BillingMode="PAY_PER_REQUEST",
+    )
