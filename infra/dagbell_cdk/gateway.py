@@ -115,6 +115,7 @@ class Gateway(Construct):
             ],
             files={SETTINGS_FILE: json.dumps(in_file, indent=1)},
             uses_spanner=settings.outbox is not None,
+            parses_sql=settings.outbox is not None,
             function_name=gateway_name(settings.name),
             description="Lets operators look at and repair dead letters",
             handler="dagbell.gateway.handler.handler",

@@ -14,18 +14,10 @@ def desk(outbox, mocked_aws):
     return Desk(outbox=outbox.location)
 
 
-def bury(outbox, *event_ids, **options):
-    outbox.insert(*event_ids, **options)
-    outbox.execute(
-        "UPDATE DagbellOutbox SET Status = 'dead', Reason = 'no_id' WHERE EventId IN UNNEST(@ids)",
-        ids=list(event_ids),
-    )
-
-
 def test_rows_are_counted_across_pages_and_shown_masked(desk, outbox):
     outbox.insert(*(f"e-{n}" for n in range(130)))
     outbox.insert("theirs", workflow="billing")
-    bury(outbox, "Ann' OR '1'='1", payload={"order_id": 7, "email": "ann@example.com"})
+    outbox.bury("Ann' OR '1'='1", payload={"order_id": 7, "email": "ann@example.com"})
 
     everything = desk.finish(OPERATOR, "look", target="outbox")
     (dead,) = desk.finish(OPERATOR, "look", target="outbox", reasons=["no_id"], samples=5)[
@@ -41,7 +33,7 @@ def test_a_release_retries_a_dead_row_and_resets_a_lease(desk, outbox):
     outbox.insert("leased")
     leases = outbox.leases()
     claim_all(leases)
-    bury(outbox, "dead")
+    outbox.bury("dead")
 
     plan = desk.request("release", target="outbox", reasons=["leased", "no_id"])
 
@@ -53,7 +45,7 @@ def test_a_release_retries_a_dead_row_and_resets_a_lease(desk, outbox):
 
 
 def test_a_delete_needs_approval_and_skips_rows_that_have_changed_or_arrived(desk, outbox):
-    bury(outbox, "planned", "changed")
+    outbox.bury("planned", "changed")
     plan = desk.request("delete", target="outbox", reasons=["no_id"])
     with pytest.raises(Refusal, match="waiting for approval"):
         desk.execute(plan)
@@ -61,7 +53,7 @@ def test_a_delete_needs_approval_and_skips_rows_that_have_changed_or_arrived(des
         desk.request("release", APPROVER, target="outbox", ids=[row_id("orders", "changed")]),
         APPROVER,
     )
-    bury(outbox, "arrived")
+    outbox.bury("arrived")
 
     assert desk.execute(desk.approve(plan))["count"] == 1
     assert outbox.states().keys() == {"changed", "arrived"}
@@ -71,7 +63,7 @@ def test_a_delete_needs_approval_and_skips_rows_that_have_changed_or_arrived(des
 
 
 def test_a_row_that_changes_between_the_look_and_the_write_is_left(desk, outbox):
-    bury(outbox, "a")
+    outbox.bury("a")
     target = desk.services.target_of("outbox", "orders")
     items = target.take(None)
     outbox.execute("UPDATE DagbellOutbox SET DueAt = CURRENT_TIMESTAMP() WHERE TRUE")

@@ -1,5 +1,6 @@
 """The whole gateway in this process, on moto, with people to call it."""
 
+import copy
 import json
 import uuid
 from contextlib import contextmanager
@@ -84,6 +85,11 @@ class Desk:
 
     def restart(self):
         self.services = wire(self._settings, self.clock)
+
+    def with_outbox(self, location):
+        other = copy.copy(self)
+        other.services = wire(replace(self._settings, outbox=location), self.clock)
+        return other
 
     def invoke(self, event):
         return respond(self.services, event)

@@ -28,6 +28,13 @@ class Outbox:
             some = list(event_ids[start : start + _ROWS_AT_ONCE])
             self.execute(_INSERT, workflow=workflow, payload=text, event_ids=some)
 
+    def bury(self, *event_ids, **options):
+        self.insert(*event_ids, **options)
+        dead = "Status = 'dead', Reason = 'no_id'"
+        self.execute(
+            f"UPDATE DagbellOutbox SET {dead} WHERE EventId IN UNNEST(@ids)", ids=list(event_ids)
+        )
+
     def execute(self, sql, **values):
         self.database.run_in_transaction(lambda each: each.execute_update(sql, *bound(values)))
 

@@ -26,6 +26,7 @@ _COLUMNS = (
     "count",
     "why",
     "detail",
+    "statement",
 )
 # Every step of a change writes these two. The table hides them as noise, but exports keep them.
 _FINE_GRAIN = {"intent", "changed"}
@@ -69,6 +70,7 @@ def _row(record: Json) -> list[object]:
     what = " ".join(filter(None, map(record.get, ("action", "change", "plan"))))
     person = (record.get("who") or "unknown").rpartition(":")[2].removeprefix("assumed-role/")
     note = record.get("detail") or record.get("why", "")
+    note = ": ".join(filter(None, [record.get("statement"), note]))
     when = record["at"][:19].replace("T", " ")
     return [
         when,

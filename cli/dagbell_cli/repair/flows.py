@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dagbell.contract.repairs import ALL_WORKFLOWS, NOUNS
+from dagbell.contract.repairs import ALL_WORKFLOWS, NOUNS, SQL
 from dagbell.core.errors import ConfigError, DagbellError
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.options import seconds_in
@@ -34,7 +34,12 @@ PlanId = Annotated[
     str | None, typer.Option("--plan", help="Carry out an approved or interrupted plan.")
 ]
 
-_PAST_TENSE = {"redrive": "Redrove", "release": "Released", "delete": "Deleted"}
+_PAST_TENSE = {
+    "redrive": "Redrove",
+    "release": "Released",
+    "update": "Updated",
+    "delete": "Deleted",
+}
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,8 @@ class Scope:
         return plain | {"messages": list(self.listed(found))}
 
     def command(self, action: str, plan_id: str) -> str:
-        workflow = "" if self.workflow == ALL_WORKFLOWS else f" {self.workflow}"
+        option = " --workflow" if action == SQL else ""
+        workflow = "" if self.workflow == ALL_WORKFLOWS else f"{option} {self.workflow}"
         return f"dagbell {self.target} {action}{workflow} --plan {plan_id}"
 
 
@@ -154,24 +160,26 @@ def change(scope: Scope, action: str, wanted: Json, manner: Manner) -> None:
         raise ConfigError(
             "A plan's items are already chosen, so --plan takes no filter and no --dry-run."
         )
-    if plan_id := manner.plan_id or _approved_plan(scope, action, wanted, manner):
-        _execute(scope, action, plan_id, as_json=manner.as_json)
-
-
-def _approved_plan(scope: Scope, action: str, wanted: Json, manner: Manner) -> str | None:
-    """Make and submit a plan. Returns its ID if it can run now, and otherwise None."""
+    if manner.plan_id:
+        execute(scope, action, manner.plan_id, as_json=manner.as_json)
+        return
     plan = scope.sweep("Planning", "plan", action=action, **wanted, **manner.intent)
+    pursue(scope, action, plan, manner)
+    if not plan["count"]:
+        views.explain_hidden_ids(wanted)
+
+
+def pursue(scope: Scope, action: str, plan: Json, manner: Manner) -> None:
+    """Show and submit a new plan, and carry it out unless it must wait for approval."""
     views.warn_of_unseen(plan)
     if not manner.as_json:
         views.show_plan(plan) if plan["count"] else say(f"No {NOUNS[scope.target]} matches.")
-    if not plan["count"]:
-        views.explain_hidden_ids(wanted)
     if plan["count"] and not manner.dry_run:
-        confirm(f"Go ahead and {action} {plan['count']:,}?", yes=manner.yes)
+        confirm(f"Go ahead and {plan['action']} {plan['count']:,}?", yes=manner.yes)
         plan = scope.gateway.call("submit", plan=plan["id"], why=manner.why)
     if plan["state"] == "approved":
-        return str(plan["id"])
-    if manner.as_json:
+        execute(scope, action, plan["id"], as_json=manner.as_json)
+    elif manner.as_json:
         show_json(plan)
     elif plan["state"] == "pending":
         say(
@@ -181,10 +189,9 @@ def _approved_plan(scope: Scope, action: str, wanted: Json, manner: Manner) -> s
         )
         if not plan["notified"]:
             warn("No notification could be sent, so tell them yourself.")
-    return None
 
 
-def _execute(scope: Scope, action: str, plan_id: str, *, as_json: bool) -> None:
+def execute(scope: Scope, action: str, plan_id: str, *, as_json: bool) -> None:
     again = f"While the plan is open, `{scope.command(action, plan_id)}` carries on."
     try:
         result = scope.sweep("Working", "execute", action=action, plan=plan_id)
@@ -197,7 +204,8 @@ def _execute(scope: Scope, action: str, plan_id: str, *, as_json: bool) -> None:
     if as_json:
         show_json(result)
     else:
-        say(f"{_PAST_TENSE[action]} {result['count']:,} of {result['planned']:,}.", "green")
+        done = _PAST_TENSE[result.get("action", action)]
+        say(f"{done} {result['count']:,} of {result['planned']:,}.", "green")
         if gone := result.get("gone"):
             say(f"{gone:,} had already gone or changed since the plan was made.")
     if not result["complete"]:

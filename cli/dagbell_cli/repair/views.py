@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from dagbell.contract.repairs import NOUNS
+from dagbell.contract.repairs import ALL_WORKFLOWS, NOUNS
 from dagbell_cli.common.output import counted, say, show_table, warn
 from dagbell_cli.repair.client import Json
 
@@ -62,9 +62,10 @@ def as_text(masked: object, indent: int | None = None) -> str:
 
 def show_plan(plan: Json) -> None:
     count = counted(plan["count"], NOUNS[plan["target"]])
-    say(f"Plan {plan['id']}: {plan['action']} {count} of {plan['workflow']}")
+    whose = "any workflow" if plan["workflow"] == ALL_WORKFLOWS else plan["workflow"]
+    say(f"Plan {plan['id']}: {plan['action']} {count} of {whose}")
     filters = ", ".join(f"{key} = {value}" for key, value in plan["selection"].items() if value)
-    say(f"Selected by: {filters or 'no filter'}\n")
+    say(f"Selected by: {plan['selection'].get('statement') or filters or 'no filter'}\n")
     show_reasons(plan)
     for message in plan["samples"]:
         show_message(message)

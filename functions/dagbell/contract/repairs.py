@@ -6,8 +6,10 @@ from dagbell.core.reasons import Reason, Reject, Unsent
 from dagbell.core.runs import digest
 
 DLQ, OUTBOX = "dlq", "outbox"
-REDRIVE, RELEASE, DELETE = "redrive", "release", "delete"
+REDRIVE, RELEASE, UPDATE, DELETE = "redrive", "release", "update", "delete"
+SQL = "sql"  # Stands for a plan's action, whichever its statement has.
 ACTIONS = {DLQ: (REDRIVE, DELETE), OUTBOX: (RELEASE, DELETE)}
+IN_PLACE = {RELEASE, UPDATE}  # After these, an item is still in its target.
 NOUNS = {DLQ: "dead letter", OUTBOX: "outbox row"}
 ALL_WORKFLOWS = "*"  # Used for the outbox, whose rows can name a workflow that does not exist.
 

@@ -5,11 +5,12 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from dagbell.contract.refusals import RefusedError
-from dagbell.contract.repairs import ALL_WORKFLOWS, DELETE, DLQ, NOUNS
+from dagbell.contract.repairs import ALL_WORKFLOWS, DLQ, NOUNS
 from dagbell.contract.settings import GatewaySettings
 from dagbell.gateway import plans
 from dagbell.gateway.plans import Plan
 from dagbell.gateway.progress import Progress
+from dagbell.gateway.risks import risks
 from dagbell.gateway.store import Document, Store
 
 _DAY = 86_400
@@ -61,7 +62,7 @@ class PlanBook:
         if not self._settings.enforced:
             return True
         document, recent = self._unapproved(plan.target, plan.workflow)
-        if plan.action == DELETE or plan.count > self._left(recent):
+        if plans.is_destructive(plan.action, plan.sets) or plan.count > self._left(recent):
             return False
         self._store.write(document, [*recent, [plan.count, self._clock()]])
         return True
@@ -81,7 +82,7 @@ class PlanBook:
 
 def view(plan: Plan) -> dict[str, Any]:
     """What callers are shown of a plan."""
-    fields = asdict(plan) | {"risks": plans.risks(plan)}
+    fields = asdict(plan) | {"risks": risks(plan)}
     return {
         key: value for key, value in fields.items() if key not in {"pages", "approved_fingerprint"}
     }
@@ -94,7 +95,7 @@ def notice(plan: Plan, name: str) -> tuple[str, str]:
         f"{plan.requester} asks to {plan.action} {NOUNS[plan.target]}s of {plan.workflow}.",
         f"By reason: {reasons}",
         f"Why: {plan.why}",
-        *plans.risks(plan),
+        *risks(plan),
         f"To see the masked messages and decide: dagbell approvals approve {plan.id} --name {name}",
     ]
     return f"Approval wanted: {plan.action} in {name}-{plan.workflow}", "\n".join(lines)

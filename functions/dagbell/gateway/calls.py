@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dagbell.contract.refusals import BadRequestError, RefusedError
 from dagbell.contract.repairs import ALL_WORKFLOWS, DLQ
@@ -17,6 +17,9 @@ from dagbell.gateway.sweeps import Sweeper
 from dagbell.gateway.targets import Target
 from dagbell.gateway.trail import Trail
 
+if TYPE_CHECKING:
+    from dagbell.outbox.database import Database
+
 Json = dict[str, Any]
 
 
@@ -26,6 +29,7 @@ class Services:
     store: Store
     trail: Trail
     target_of: Callable[[str, str], Target]  # Takes a kind of target and a workflow.
+    database: Callable[[], "Database"]
     notify: Callable[[str, str], bool]
     clock: Callable[[], float]
     new_id: Callable[[], str]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from dagbell.contract.refusals import BadRequestError
-from dagbell.contract.repairs import RELEASE
+from dagbell.contract.repairs import IN_PLACE, SQL
 from dagbell.gateway import jobs, plans
 from dagbell.gateway.calls import Call, Json
 from dagbell.gateway.chosen import approved_ids
@@ -15,11 +15,11 @@ def execute(call: Call) -> Json:
     plan, save = call.read_plan(call.request.plan)
     call.operated(plan.workflow)
     asked = call.request
-    if (asked.target, asked.workflow, asked.action) != (
+    actions = {plan.action, SQL} if "statement" in plan.selection else {plan.action}
+    if (asked.target, asked.workflow) != (
         plan.target,
         plan.workflow,
-        plan.action,
-    ):
+    ) or asked.action not in actions:
         raise BadRequestError(
             f"Plan {plan.id} is to {plan.action} in {plan.workflow} ({plan.target})."
         )
@@ -39,7 +39,7 @@ def step(call: Call, sweeper: Sweeper, target: Target, sweep: Sweep) -> Json:
     plan, _ = call.read_plan(sweep.job["plan"])
     plans.start(plan, call.services.clock())  # It may have been denied since the last step.
     planned, progress = approved_ids(call.services.store, plan), call.progress(plan)
-    sweeper.step(sweep, jobs.acting(target, plan.action, planned, progress, call.record))
+    sweeper.step(sweep, jobs.acting(target, plan, planned, progress, call.record))
     if sweep.phase != "done":
         call.record("progress", count=progress.changed)
         return sweep.so_far
@@ -65,7 +65,13 @@ def _finish(call: Call, target: Target, sweep: Sweep) -> Json:
     call.record("done" if is_done else "incomplete", **counts)
     if is_done and plan.state == "running":
         save(replace(plan, state="done", changed=progress.changed))
-    return {"plan": plan.id, "planned": plan.count, "complete": is_done, **counts}
+    return {
+        "plan": plan.id,
+        "action": plan.action,
+        "planned": plan.count,
+        "complete": is_done,
+        **counts,
+    }
 
 
 def _has_met_everything(target: Target, sweep: Sweep, action: str) -> bool:
@@ -73,5 +79,5 @@ def _has_met_everything(target: Target, sweep: Sweep, action: str) -> bool:
 
     The target is counted again, because items that arrived meanwhile can make up for hidden ones.
     """
-    removed = 0 if action == RELEASE else sweep.tally.count
+    removed = 0 if action in IN_PLACE else sweep.tally.count
     return not sweep.unseen and target.count() <= sweep.tally.seen - removed

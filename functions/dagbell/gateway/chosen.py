@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from dagbell.contract.refusals import RefusedError
 from dagbell.core.batching import batches
-from dagbell.gateway.plans import Plan, fingerprint
+from dagbell.gateway.plans import Plan, exact_action, fingerprint
 from dagbell.gateway.store import Document, Store
 
 # An ID takes up to 50 bytes of DynamoDB's 400 kB, and the largest plan takes 20 pages.
@@ -34,7 +34,11 @@ def chosen_ids(store: Store, plan_id: str, pages: int) -> frozenset[str]:
 def approved_ids(store: Store, plan: Plan) -> frozenset[str]:
     """The plan's IDs. Raises `RefusedError` unless they are exactly those that were approved."""
     return _verified_ids(
-        store, plan.id, plan.pages, (plan.workflow, plan.action), plan.approved_fingerprint
+        store,
+        plan.id,
+        plan.pages,
+        (plan.workflow, exact_action(plan.action, plan.sets)),
+        plan.approved_fingerprint,
     )
 
 

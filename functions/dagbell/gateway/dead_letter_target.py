@@ -48,7 +48,7 @@ class DeadLetterTarget(Target):
         self._emptied = 0
         return []
 
-    def act(self, action: str, items: Sequence[Item]) -> dict[str, str]:
+    def act(self, action: str, items: Sequence[Item], **_: str | int) -> dict[str, str]:
         """A redriven message is deleted only once its queue has confirmed the copy."""
         messages = [self._taken[item.id] for item in items]
         failures = self._send_back(messages) if action == REDRIVE else {}

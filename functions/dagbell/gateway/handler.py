@@ -23,7 +23,7 @@ from dagbell.core.errors import AWS_ERRORS, where_it_happened
 from dagbell.core.library_logs import silence_libraries
 from dagbell.gateway.calls import Services
 from dagbell.gateway.dead_letter_target import DeadLetterTarget
-from dagbell.gateway.outbox_target import OutboxTarget
+from dagbell.gateway.outbox_target import NO_OUTBOX, OutboxTarget
 from dagbell.gateway.service import answer
 from dagbell.gateway.store import Store
 from dagbell.gateway.targets import Target
@@ -55,7 +55,7 @@ def wire(settings: GatewaySettings, clock: Callable[[], float]) -> Services:
     @cache
     def database() -> "Database":
         if settings.outbox is None:
-            raise BadRequestError("This deployment has no outbox. Set [spanner], and deploy.")
+            raise BadRequestError(NO_OUTBOX)
         from dagbell.outbox.database import Database  # noqa: PLC0415 (bundled only with [spanner])
 
         return Database(settings.outbox, federated=True)
@@ -70,6 +70,7 @@ def wire(settings: GatewaySettings, clock: Callable[[], float]) -> Services:
         store=Store(boto3.client("dynamodb", config=_AWS), settings.store_table, clock),
         trail=Trail(boto3.client("logs", config=_AWS), settings.trail_log_group),
         target_of=target_of,
+        database=database,
         notify=notify,
         clock=clock,
         new_id=lambda: secrets.token_hex(6),

@@ -7,6 +7,7 @@ from typing import Any
 
 from dagbell.core.batching import batches
 from dagbell.gateway.listings import Entry, add_entries
+from dagbell.gateway.plans import Plan
 from dagbell.gateway.progress import Progress
 from dagbell.gateway.store import Store
 from dagbell.gateway.sweeps import Sweep, Visit, Visitor
@@ -69,7 +70,7 @@ def _has_all_named(selection: Selection, tally: Tally) -> bool:
 
 def acting(
     target: Target,
-    action: str,
+    plan: Plan,
     planned: Container[str],
     progress: Progress,
     record: Callable[..., None],
@@ -83,7 +84,7 @@ def acting(
             return Visit(is_enough=progress.is_complete)
         record("intent", count=len(ours), items=[item.id for item in ours])
         progress.begin_batch(ours)
-        failures = target.act(action, ours)
+        failures = target.act(plan.action, ours, **plan.sets)
         done = [item for item in ours if item.id not in failures]
         progress.end_batch(ours, len(done))
         tally = sweep.tally

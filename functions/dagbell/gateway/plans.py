@@ -5,13 +5,15 @@ planned ──> approved ──> running ──> done
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from dagbell.contract.refusals import RefusedError
-from dagbell.contract.repairs import DELETE, NOUNS
+from dagbell.contract.repairs import DELETE
 from dagbell.core.runs import digest
 from dagbell.gateway.people import Person
+
+Sets = Mapping[str, str | int]  # What an UPDATE gives its rows: a `status`, a `due_at`, or both.
 
 _HOUR = 3600
 PLANNED_SECONDS = _HOUR
@@ -36,6 +38,7 @@ class Plan:
     target: str
     workflow: str
     action: str
+    sets: Sets = field(default_factory=dict)
     selection: Mapping[str, Any]
     requester: str
     count: int
@@ -56,23 +59,14 @@ def fingerprint(workflow: str, action: str, item_ids: Collection[str]) -> str:
     return digest(workflow, action, sorted(item_ids))
 
 
-def risks(plan: Plan) -> list[str]:
-    total = max(plan.total, plan.count, 1)
-    share = _share(plan.count, total)
-    return [
-        f"It touches {plan.count:,} of {total:,} {NOUNS[plan.target]}s ({share}).",
-        "It cannot be undone: they are gone, and their runs never start."
-        if plan.action == DELETE
-        else "Runs that it starts cannot be taken back. What fails again comes back here.",
-    ]
+def exact_action(action: str, sets: Sets) -> str:
+    """The action with what it sets, so that an approval covers that too."""
+    return digest(action, sorted(sets.items())) if sets else action
 
 
-def _share(count: int, total: int) -> str:
-    """Rounded down, so that 100% means all, but never to 0% unless it is none."""
-    if not count or 100 * count >= total:
-        return f"{100 * count // total}%"
-    tenths = 1000 * count // total
-    return f"0.{tenths}%" if tenths else "under 0.1%"
+def is_destructive(action: str, sets: Sets) -> bool:
+    """Whether it stops runs from starting. Holding rows back can do so as surely as a delete."""
+    return action == DELETE or sets.get("status") == "dead" or bool(sets.get("due_at"))
 
 
 def require_submitter(plan: Plan, person: Person, now: float) -> None:

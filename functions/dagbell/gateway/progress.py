@@ -8,7 +8,7 @@ happened: an item that it meets was not changed, and one that has left the targe
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 
-from dagbell.contract.repairs import GATEWAY_TIMEOUT_SECONDS, RELEASE
+from dagbell.contract.repairs import GATEWAY_TIMEOUT_SECONDS, IN_PLACE
 from dagbell.gateway.plans import Plan
 from dagbell.gateway.store import Store
 from dagbell.gateway.targets import Item
@@ -31,7 +31,7 @@ class Progress:
     def __init__(self, store: Store, plan: Plan, clock: Callable[[], float]) -> None:
         self._store = store
         self._planned = plan.count
-        self._is_release = plan.action == RELEASE
+        self._stays = plan.action in IN_PLACE
         self._document = store.read(f"progress#{plan.target}#{plan.workflow}")
         stored = self._document.value or {"plans": {}, "handles": []}
         self._accounts = {
@@ -63,8 +63,8 @@ class Progress:
             self._save([])
 
     def begin_batch(self, items: Sequence[Item]) -> None:
-        # A released row stays in the table, so only its version tells whether it was released.
-        self._own.unconfirmed += [item.exact_id if self._is_release else item.id for item in items]
+        # If a row stays in the table, only its version tells whether it was changed.
+        self._own.unconfirmed += [item.exact_id if self._stays else item.id for item in items]
         self._save([item.handle for item in items])
 
     def end_batch(self, items: Sequence[Item], changed: int) -> None:

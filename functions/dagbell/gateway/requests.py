@@ -32,6 +32,7 @@ class Request:
     sweep: str = ""
     fingerprint: str = ""
     why: str = ""
+    statement: str = field(default="", repr=False)
     selection: Selection = field(default_factory=Selection)
     samples: int = 0
     ids_only: bool = False
@@ -50,6 +51,7 @@ class Request:
             target=_text(fields.get("target"), "target", "|".join(ACTIONS)) or DLQ,
             workflow=_text(fields.get("workflow"), "workflow", rf"{_NAME}|\*"),
             why=_why(fields.get("why")),
+            statement=_text(fields.get("statement"), "statement", "(?s).+"),
             selection=Selection(
                 ids=_names(fields, "ids", _ITEM_ID),
                 records=_typed_ids(fields, "records"),

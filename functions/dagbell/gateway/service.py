@@ -6,10 +6,11 @@ Guarantee: nothing is shown or changed unless the audit trail already has a reco
 from collections.abc import Callable
 
 from dagbell.contract.refusals import BadRequestError, RefusedError
-from dagbell.contract.repairs import ALL_WORKFLOWS
+from dagbell.contract.repairs import ALL_WORKFLOWS, OUTBOX
 from dagbell.core.errors import AWS_ERRORS, DagbellError, error_code
 from dagbell.gateway import changes, decisions, surveys
 from dagbell.gateway.calls import Call, Json, Services
+from dagbell.gateway.outbox_target import NO_OUTBOX
 from dagbell.gateway.people import Person
 from dagbell.gateway.requests import Request
 from dagbell.gateway.trail import TrailError
@@ -46,6 +47,7 @@ def _run(call: Call) -> Json:
         "look": surveys.look,
         "page": surveys.page,
         "plan": surveys.plan,
+        "sql": _sql,
         "submit": decisions.submit,
         "approvals": decisions.approvals,
         "approve": decisions.approve,
@@ -58,6 +60,15 @@ def _run(call: Call) -> Json:
         raise BadRequestError("The gateway has no such operation. Deploy it again.")
     call.known["action"] = call.request.operation
     return operations[call.request.operation](call)
+
+
+def _sql(call: Call) -> Json:
+    outbox = call.services.settings.outbox
+    if outbox is None or call.request.target != OUTBOX:
+        raise BadRequestError(NO_OUTBOX)
+    from dagbell.gateway.sql import operation  # noqa: PLC0415 (bundled only with [spanner])
+
+    return operation.run(call, outbox.table)
 
 
 def _continue(call: Call) -> Json:

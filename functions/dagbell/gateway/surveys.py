@@ -34,14 +34,18 @@ def _begin(call: Call, job: Json) -> Json:
     if action := job.get("change"):
         if action == DELETE and request.selection.is_everything:
             raise BadRequestError("A delete needs a filter, such as --reason or --older-than.")
-        if request.will_submit and not request.why:
-            # With no reason to show an approver, a larger plan could not be submitted.
-            job["at_most"] = call.book.allowance(
-                request.target, workflow, is_destructive=action == DELETE
-            )
+        job["at_most"] = most_without_why(call, is_destructive=action == DELETE)
     call.record("intent")
     sweeper, _ = call.sweeper(workflow)
     return step(call, sweeper, sweeper.begin(call.services.new_id(), call.person.arn, job))
+
+
+def most_without_why(call: Call, *, is_destructive: bool) -> int | None:
+    """If the caller gave no reason, the largest plan that they could still submit."""
+    request = call.request
+    if request.why or not request.will_submit:
+        return None
+    return call.book.allowance(request.target, request.workflow, is_destructive=is_destructive)
 
 
 def step(call: Call, sweeper: Sweeper, sweep: Sweep) -> Json:
@@ -90,22 +94,29 @@ def finish_plan(call: Call, sweep: Sweep) -> Json:
     if at_most is not None and sweep.tally.count > at_most:
         raise RefusedError(plans.WHY_NEEDED)
     item_ids = chosen_ids(call.services.store, sweep.id, sweep.pages)
-    workflow, action = call.request.workflow, sweep.job["change"]
+    workflow, action, sets = call.request.workflow, sweep.job["change"], sweep.job.get("sets", {})
     made = Plan(
         id=sweep.id,
         target=call.request.target,
         workflow=workflow,
         action=action,
-        selection=call.known["selection"],
+        sets=sets,
+        selection=mask_selection(sweep.job["selection"]),
         requester=call.person.arn,
         count=len(item_ids),
         total=max(sweep.total, sweep.tally.seen),
         reasons=sweep.tally.reasons,
         samples=sweep.tally.samples,
         pages=sweep.pages,
-        fingerprint=plans.fingerprint(workflow, action, item_ids),
+        fingerprint=plans.fingerprint(workflow, plans.exact_action(action, sets), item_ids),
         expires_at=call.services.clock() + plans.PLANNED_SECONDS,
     )
-    call.record("planned", plan=made.id, count=made.count, items=listings.item_ids(made.samples))
+    call.record(
+        "planned",
+        plan=made.id,
+        sets=sets or None,
+        count=made.count,
+        items=listings.item_ids(made.samples),
+    )
     call.book.add(made)
     return view(made)

@@ -38,7 +38,7 @@ class Target(Protocol):
     def take(self, after: str | None) -> Sequence[Item]:
         """The next few items after this handle, or none at the end. Taking may hide them."""
 
-    def act(self, action: str, items: Sequence[Item]) -> dict[str, str]:
+    def act(self, action: str, items: Sequence[Item], **sets: str | int) -> dict[str, str]:
         """Act on items of the last `take`. Returns an error code for each that stays as it was."""
 
     def release(self, handles: Sequence[str]) -> None: ...

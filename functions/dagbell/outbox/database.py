@@ -62,7 +62,11 @@ class Database:
         self._timeout_seconds = timeout_seconds
 
     def read(self, name: str, **values: object) -> Rows:
-        sql = statement(name, self._table)
+        return self.read_built(name, {}, values)
+
+    def read_built(self, name: str, parts: Mapping[str, str], values: Values) -> Rows:
+        """`parts` complete the statement. They are SQL, so they must hold nobody's own text."""
+        sql = statement(name, self._table, **parts)
 
         def query(database: SpannerDatabase) -> Rows:
             with database.snapshot() as snapshot:

@@ -61,10 +61,7 @@ FROM (
 SELECT COUNT(*) FROM $open WHERE DueAt IS NOT NULL AND @workflow IN ('*', Workflow);
 
 -- name: list_open
-SELECT Shard, EventId, Workflow, Status, Reason, Attempts, UNIX_MICROS(DueAt),
-       IFNULL(LeaseExpiresAt > CURRENT_TIMESTAMP(), FALSE),
-       TIMESTAMP_DIFF(CURRENT_TIMESTAMP(), CreatedAt, SECOND)
-FROM $open
+SELECT $unfinished_row FROM $open
 WHERE DueAt IS NOT NULL AND @workflow IN ('*', Workflow)
   AND (Shard > @shard OR (Shard = @shard AND (EventId > @event_id
        OR (EventId = @event_id AND Workflow > @row_workflow))))
@@ -80,7 +77,35 @@ SET Status = 'pending', Reason = NULL, Attempts = 0, DueAt = CURRENT_TIMESTAMP()
 WHERE Shard = @shard AND EventId = @event_id AND Workflow = @workflow
   AND Status = @status AND UNIX_MICROS(DueAt) = @due_at;
 
+-- name: update
+UPDATE $table
+SET Status = @new_status, Reason = NULLIF(@new_reason, ''), LeaseOwner = NULL, LeaseExpiresAt = NULL,
+    DueAt = GREATEST(TIMESTAMP_MICROS(@new_due_at), CURRENT_TIMESTAMP())
+WHERE Shard = @shard AND EventId = @event_id AND Workflow = @workflow
+  AND Status = @status AND UNIX_MICROS(DueAt) = @due_at;
+
 -- name: delete
 DELETE FROM $table
 WHERE Shard = @shard AND EventId = @event_id AND Workflow = @workflow
   AND Status = @status AND UNIX_MICROS(DueAt) = @due_at;
+
+-- name: list_matching
+-- The gateway's sql package builds the other parts of this statement, and of those below.
+SELECT $unfinished_row FROM $open
+WHERE DueAt IS NOT NULL AND @workflow IN ('*', Workflow) AND $condition
+ORDER BY CreatedAt LIMIT @limit;
+
+-- name: first_spared
+SELECT 1 FROM $rows WHERE NOT IFNULL($condition, FALSE) LIMIT 1;
+
+-- name: select_open
+SELECT $results FROM (
+  SELECT $columns, Shard, Workflow AS RowWorkflow FROM $open
+  WHERE DueAt IS NOT NULL AND @workflow IN ('*', Workflow) AND $condition
+) $grouping $ordering LIMIT @limit OFFSET @skip;
+
+-- name: select_any
+SELECT $results FROM (
+  SELECT $columns, Shard, Workflow AS RowWorkflow FROM $table
+  WHERE @workflow IN ('*', Workflow) AND $condition
+) $grouping $ordering LIMIT @limit OFFSET @skip;

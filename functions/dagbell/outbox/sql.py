@@ -1,4 +1,4 @@
-"""The outbox's statements, from the .sql files beside this one. Only the table's name varies."""
+"""The outbox's statements, from the .sql files beside this one."""
 
 import re
 from functools import cache
@@ -11,9 +11,12 @@ from dagbell.core.errors import ConfigError
 SHARDS = 16  # Part of every stored row's key, so it can never change.
 MAX_PAYLOAD_BYTES = 1_000_000
 _SMALL_PAYLOAD_BYTES = 10_000  # A whole claim of these is no more work than the largest payload.
+_UNFINISHED_ROW = """Shard, EventId, Workflow, Status, Reason, Attempts, UNIX_MICROS(DueAt),
+       IFNULL(LeaseExpiresAt > CURRENT_TIMESTAMP(), FALSE),
+       TIMESTAMP_DIFF(CURRENT_TIMESTAMP(), CreatedAt, SECOND)"""
 
 
-def statement(name: str, table: str) -> str:
+def statement(name: str, table: str, **parts: str) -> str:
     """The named statement, without the final semicolon, which Spanner's API refuses."""
     if not isinstance(table, str) or not re.fullmatch(OUTBOX_TABLE_PATTERN, table):
         raise ConfigError("The table's name must be letters, digits and underscores.")
@@ -23,6 +26,8 @@ def statement(name: str, table: str) -> str:
     )
     text = "TO_JSON_STRING(Payload)"
     return _templates()[name].substitute(
+        parts,
+        unfinished_row=_UNFINISHED_ROW,
         name=table,
         table=f"`{table}`",
         index=f"{table}Open",

@@ -11,13 +11,14 @@ import sysconfig
 import tempfile
 from functools import cache
 from importlib import metadata
+from itertools import compress
 from pathlib import Path
 
 from aws_cdk import aws_lambda as lambda_
 
 import dagbell
 from dagbell.core.errors import ConfigError
-from dagbell_cdk.bundling.spanner_wheels import spanner_packages
+from dagbell_cdk.bundling.wheels import pinned_packages
 
 RUNTIME = lambda_.Runtime.PYTHON_3_14
 CA_FILE = "airflow-ca.pem"  # Lambda runs a function in its bundle's folder.
@@ -34,13 +35,15 @@ _DISTRIBUTIONS = (
 
 
 @cache
-def bundle_folder(*files: tuple[str, str], with_spanner: bool = False) -> Path:
+def bundle_folder(
+    *files: tuple[str, str], with_spanner: bool = False, with_sql_parser: bool = False
+) -> Path:
     """Build the bundle. `files` are extra (name, text) pairs to put beside the code."""
     folder = Path(tempfile.mkdtemp(prefix="dagbell-bundle-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     package = Path(dagbell.__file__).parent
-    if with_spanner:
-        wheels = spanner_packages(RUNTIME.name.removeprefix("python"))
+    for name in compress(("spanner", "sql-parser"), (with_spanner, with_sql_parser)):
+        wheels = pinned_packages(name, RUNTIME.name.removeprefix("python"))
         for source in filter(Path.is_file, wheels.rglob("*")):
             _copy(source, folder / source.relative_to(wheels))
     for source in (*package.rglob("*.py"), *(package.rglob("*.sql") if with_spanner else [])):

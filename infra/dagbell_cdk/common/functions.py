@@ -25,6 +25,7 @@ def add_function(  # noqa: PLR0913 (flat options are the CDK's convention)
     statements: Sequence[iam.PolicyStatement],
     files: Mapping[str, str] | None = None,
     uses_spanner: bool = False,
+    parses_sql: bool = False,
     **options: Any,  # noqa: ANN401 (those of lambda_.Function)
 ) -> tuple[lambda_.Function, iam.Role]:
     """Add a function with its own log group and role. CDK's default role can write to any log."""
@@ -48,14 +49,15 @@ def add_function(  # noqa: PLR0913 (flat options are the CDK's convention)
         inline_policies={construct_id: iam.PolicyDocument(statements=statements)},
     )
     set_boundary(role, config.permissions_boundary)
+    bundle = bundle_folder(
+        *(files or {}).items(), with_spanner=uses_spanner, with_sql_parser=parses_sql
+    )
     function = lambda_.Function(
         scope,
         construct_id,
         runtime=RUNTIME,
         architecture=lambda_.Architecture.ARM_64,
-        code=lambda_.Code.from_asset(
-            str(bundle_folder(*(files or {}).items(), with_spanner=uses_spanner))
-        ),
+        code=lambda_.Code.from_asset(str(bundle)),
         role=role,
         log_group=log_group,
         memory_size=MEMORY_MB,

@@ -1,0 +1,5 @@
+"""People's SQL on the outbox. No text of theirs reaches Spanner, except as a bound value.
+
+The rule for what is allowed: an answer may depend only on what the masked view shows.
+Only a gateway that has an outbox can import this, because only its bundle has sqlglot.
+"""

@@ -1,0 +1,109 @@
+"""The operation that answers a SELECT, and turns an UPDATE or a DELETE into a plan."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlglot import exp
+
+from dagbell.contract.refusals import BadRequestError
+from dagbell.contract.repairs import DELETE, OUTBOX, UPDATE, row_id
+from dagbell.gateway import jobs, surveys
+from dagbell.gateway.calls import Call, Json
+from dagbell.gateway.chosen import add_chosen
+from dagbell.gateway.masking import mask_event_id
+from dagbell.gateway.outbox_target import OutboxTarget
+from dagbell.gateway.plans import is_destructive
+from dagbell.gateway.sql import syntax
+from dagbell.gateway.sql.columns import Columns, require_payload_whole
+from dagbell.gateway.sql.conditions import Condition
+from dagbell.gateway.sql.probing import could_spare_a_row
+from dagbell.gateway.sql.selects import Result, Select
+from dagbell.gateway.sql.updates import sets_of
+from dagbell.gateway.sweeps import Sweep
+from dagbell.gateway.targets import Selection
+
+MAX_CHANGED_ROWS = 10_000  # They are chosen in one read, which has 20 seconds.
+
+
+def run(call: Call, table: str) -> Json:
+    text, columns = call.request.statement, Columns(call.services.settings.workflows)
+    names = {table, "Shard", *(each.name for each in columns.all)}
+    call.known |= {"target": OUTBOX, "statement": syntax.masked(text, names)}
+    workflow = call.operated(call.request.workflow)
+    tree = syntax.parse(text, table)
+    require_payload_whole(tree)
+    outbox = OutboxTarget(call.services.database(), workflow, call.services.settings.workflows)
+    now = outbox.now()
+    if isinstance(tree, exp.Select):
+        select = Select(tree, columns)
+        return _answer(call, outbox, select, Condition(tree.args.get("where"), columns, now))
+    sets = sets_of(tree, columns, now)
+    job = {"kind": "plan", "change": UPDATE if tree.expressions else DELETE, "sets": sets}
+    call.known["change"] = job["change"]
+    condition = Condition(tree.args.get("where"), columns, now)
+    if not (
+        condition.compared and could_spare_a_row(call.services.database(), condition, workflow, now)
+    ):
+        raise BadRequestError(
+            "A change needs a real condition, which an unfinished row could fail, such as "
+            "WHERE Reason = 'no_id'."
+        )
+    # Its values are all ones that masking shows, so the approver may read them.
+    return _plan(call, outbox, condition, job | {"selection": {"statement": syntax.tidied(tree)}})
+
+
+def _answer(call: Call, outbox: OutboxTarget, select: Select, condition: Condition) -> Json:
+    call.record("intent")
+    found = call.services.database().read_built(
+        "select_open" if condition.excludes_done_rows else "select_any",
+        select.parts | {"condition": condition.sql},
+        condition.parameters
+        | {"workflow": call.request.workflow, "limit": select.max_rows + 1, "skip": select.offset},
+    )
+    rows, width = found[: select.max_rows], len(select.results)
+    masked = [_masked_row(outbox, select.results, row[:width], row[width:]) for row in rows]
+    items = [row_id(row[-1], row[-2]) for row in rows] if select.has_payload else None
+    call.record("done", count=len(rows), items=items)
+    return {
+        "columns": [each.heading for each in select.results],
+        "rows": masked,
+        "complete": len(found) == len(rows) or len(rows) == select.asked_rows,
+    }
+
+
+def _masked_row(
+    outbox: OutboxTarget, results: list[Result], cells: list[Any], key: list[Any]
+) -> list[object]:
+    payload = outbox.masked_payload(*key)["body"] if key else None
+
+    def masked(result: Result, cell: object) -> object:
+        if result.is_hidden:
+            return payload if result.sql == "Payload" else mask_event_id(str(cell))
+        return cell.isoformat() if isinstance(cell, datetime) else cell
+
+    return list(map(masked, results, cells))
+
+
+def _plan(call: Call, outbox: OutboxTarget, condition: Condition, job: Json) -> Json:
+    job["at_most"] = surveys.most_without_why(
+        call, is_destructive=is_destructive(job["change"], job["sets"])
+    )
+    call.record("intent")
+    items = outbox.matching(condition.sql, condition.parameters, MAX_CHANGED_ROWS + 1)
+    if len(items) > MAX_CHANGED_ROWS:
+        raise BadRequestError(
+            f"A statement can change up to {MAX_CHANGED_ROWS:,} rows. Narrow its condition, or use "
+            "`dagbell outbox release` or `delete`."
+        )
+    # Spanner has chosen the rows, so this sweep is over in one visit, and is never stored.
+    services = call.services
+    sweep = Sweep(
+        id=services.new_id(),
+        owner=call.person.arn,
+        job=job,
+        started_at=services.clock(),
+        total=outbox.count(),
+    )
+    chosen = jobs.planning(Selection(), None)(sweep, items).chosen
+    sweep.pages = add_chosen(services.store, sweep.id, 0, chosen)
+    return surveys.finish_plan(call, sweep) | {"unseen": 0}
