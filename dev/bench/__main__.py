@@ -15,6 +15,7 @@ from bench.measures import (
     back_pressure,
     burst,
     cold_start,
+    gathered,
     latency,
     listing,
     memory,
@@ -28,6 +29,7 @@ from rig.tools import CHECKOUT
 
 _MEASURES = {
     "packed": packed.measure,
+    "gathered": gathered.measure,
     "latency": latency.measure,
     "burst": burst.measure,
     "cold-start": cold_start.measure,

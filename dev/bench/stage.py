@@ -13,12 +13,14 @@ from rig.queues import Queue
 PEERS = Path(__file__).parent / "peers"
 PAUSED_DAG = "paused_orders"
 
+_GATHER = '{ key = "{key}", quiet_seconds = 20, max_wait_seconds = 600 }'
 # By key: the DAG, and every setting that is not the default.
 _WORKFLOWS = {
     "packed": ("process_orders", "pack = true"),
     "taskless": ("contract_orders", ""),
     "paused": (PAUSED_DAG, ""),
     "paused-packed": (PAUSED_DAG, "pack = true"),
+    "gathered": (PAUSED_DAG, f'id_format = "{{event}}.{{key}}"\ngather = {_GATHER}'),
     # Thousands of runs would take minutes, and no more memory than the first few.
     "soon-full": (PAUSED_DAG, "pack = true\nmax_queued_runs = 5"),
 }

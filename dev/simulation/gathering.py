@@ -22,7 +22,7 @@ from simulation.queue import Json, MemoryQueue
 from simulation.world import DAG_ID, World
 
 _WAKE_UPS = "wake-ups"
-_IDLE_SECONDS = 1  # Lambda's long polls deliver a wake-up as soon as it is visible.
+_EXECUTOR_SECONDS = 5
 _WATCH_SECONDS = 300
 _LATEST_LANDING_SECONDS = 60
 _LOST = ConnectionClosedError(endpoint_url="memory")
@@ -45,8 +45,8 @@ class GatheringWorld(World):
     @contextmanager
     def running(self, runs_a_second: float = math.inf) -> Iterator[None]:
         with super().running(runs_a_second), self._with_own_clients():
-            for _ in range(self.settings.max_concurrency):
-                self.scheduler.start(self._poll_wake_ups, after=self.chance.random())
+            for turn in range(self.settings.max_concurrency):
+                self.scheduler.start(partial(self._poll_wake_ups, turn))
             self.scheduler.start(self._watch, after=_WATCH_SECONDS)
             yield
 
@@ -68,7 +68,7 @@ class GatheringWorld(World):
     def _execute(self, runs_a_second: float) -> None:  # noqa: ARG002 (each run has its own time)
         dag, live = self.airflow.dags[DAG_ID], dict[str, int]()
         while True:
-            self.scheduler.sleep(1)
+            self.scheduler.sleep(_EXECUTOR_SECONDS)
             if len(self.ends) < len(self.runs):
                 names = list(dag.runs)
                 for place in range(len(self.ends), len(self.runs)):
@@ -79,13 +79,15 @@ class GatheringWorld(World):
                 dag.set_state(name, "success")
                 del live[name]
 
-    def _poll_wake_ups(self) -> None:
+    def _poll_wake_ups(self, turn: int) -> None:
+        """Idle pollers take turns, so that one looks each second, near enough a long poll."""
         queue = WorkflowNames(self.settings.name, self.settings.workflow).wake_up_queue
         function = None
         while True:
             records = self.wake_ups.receive(10)
             if not records:
-                self.scheduler.sleep(_IDLE_SECONDS)
+                pollers = self.settings.max_concurrency
+                self.scheduler.sleep(pollers - (self.scheduler.now - turn) % pollers)
                 continue
             for record in records:
                 record["eventSourceARN"] = f"arn:aws:sqs:eu-west-1:123456789012:{queue}"
