@@ -3,7 +3,6 @@
 import io
 import subprocess
 import sys
-from functools import partial
 
 import pytest
 from rich.console import Console
@@ -17,8 +16,13 @@ from rig.tools import CHECKOUT
 def test_the_story_shows_runs_with_only_ids_and_a_dead_letter(
     stack, airflow3, signed_in, monkeypatch
 ):
-    output = io.StringIO()
-    monkeypatch.setattr(stack, "dagbell", partial(stack.dagbell, env=signed_in("operator")))
+    output, run = io.StringIO(), stack.dagbell
+
+    def dagbell(*arguments, **options):
+        """An operator's variables lead to the gateway, and to no other function."""
+        return run(*arguments, env=signed_in("operator") if "dlq" in arguments else None, **options)
+
+    monkeypatch.setattr(stack, "dagbell", dagbell)
 
     tell(Screen(Console(file=output)), airflow3, stack)
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import threading
 import time
 
 import boto3
@@ -33,6 +34,7 @@ class OnCall:
         self.mappings = {"acme-orders": "Enabled"}
         self.before_call = lambda *_: None
         self.questions = []
+        self._one_at_a_time = threading.Lock()
         self._dagbell, self._logs, self._shipped = dagbell, boto3.client("logs"), 0
         self._logs.create_log_group(**_LOG)
         self._logs.create_log_stream(**_LOG, logStreamName="s")
@@ -83,7 +85,8 @@ class OnCall:
         match operation:
             case "Invoke":
                 self.questions.append(event := json.loads(fields["Payload"]))
-                reply = json.dumps(self.trigger.call(event)).encode()
+                with self._one_at_a_time:
+                    reply = json.dumps(self.trigger.call(event)).encode()
                 assert len(reply) <= _MAX_REPLY_BYTES
                 return {"Payload": io.BytesIO(reply)}
             case "ListEventSourceMappings":

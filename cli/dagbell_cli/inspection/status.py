@@ -34,7 +34,7 @@ def status(
     deployment = Deployment.chosen(config, name)
     chosen = deployment.workflows(only=workflow)
     survey = Survey(deployment)
-    statuses = [survey.status_of(names) for names in with_progress(chosen, "Asking")]
+    statuses = list(with_progress(survey.statuses(chosen), "Asking", len(chosen)))
     outbox = survey.alarms_under(outbox_alarm_prefix(deployment.name))
     if as_json:
         workflows = [asdict(each) for each in statuses]

@@ -12,6 +12,7 @@ from dagbell_cli.inspection.log_search import Line, entries_with, lines_in
 if TYPE_CHECKING:
     from mypy_boto3_logs import CloudWatchLogsClient
 
+_MAX_WINDOWS = 5  # Each takes another search.
 _DETAILS = ("message_id", "reason", "detail", "advice", "run_id", "run_url", "window")
 
 
@@ -38,10 +39,20 @@ class Step:
 def steps_of(
     wanted: str, logs: "CloudWatchLogsClient", names: WorkflowNames, start: float
 ) -> list[Step]:
-    """In the order in which they were last taken."""
+    """In the order in which they were last taken, and then those of the windows that it joined."""
+    steps = _steps_in(_lines_about(wanted, logs, names, start))
+    known = {step.event_id for step in steps} | {wanted}
+    windows = dict.fromkeys(s.window for s in steps if s.window and s.window not in known)
+    for window in list(windows)[-_MAX_WINDOWS:]:
+        lines = _lines_about(window, logs, names, start)
+        steps += _steps_in(line for line in lines if line["event_id"] == window)
+    return steps
+
+
+def _steps_in(lines: Iterable[Line]) -> list[Step]:
     steps: dict[object, Step] = {}
     counted = set()
-    for line in _lines_about(wanted, logs, names, start):
+    for line in lines:
         details: dict[str, Any] = {name: line.get(name) for name in _DETAILS}
         about = (line["workflow"], line["event_id"], line["message"])
         key = (about, details["reason"], details["run_id"], details["window"])

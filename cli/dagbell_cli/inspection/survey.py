@@ -1,6 +1,8 @@
 """Gathers what `dagbell status` shows. What the caller may not read is named, and left out."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -10,6 +12,7 @@ from dagbell.airflow.auth import LOGIN_REFUSALS
 from dagbell.contract.metrics import NAMESPACE, Metric, dimensions
 from dagbell.contract.names import WorkflowNames
 from dagbell.contract.questions import Question
+from dagbell.core.deferrals import Defer
 from dagbell.core.errors import AWS_ERRORS, DagbellError
 from dagbell.sqs.queue import Depth, Queue
 from dagbell_cli.common.asking import Function, Json, NoAnswerError, lambda_client
@@ -19,8 +22,12 @@ from dagbell_cli.common.pauses import Pause, mappings_of, pause_of
 from dagbell_cli.common.windows import is_overdue, unfinished_windows
 from dagbell_cli.inspection.waiting import Wait, waits_of
 
-# Airflow locks an address out after five failed logins, and a stack's functions may share one.
-_MAX_REFUSED_LOGINS = 2
+_WORKFLOWS_AT_ONCE = 8
+# Airflow locks an address out after five failed logins, and a stack's functions may share one. An
+# Airflow that hangs takes seconds from each question. These two allow at most four of either.
+_QUESTIONS_AT_ONCE = 3
+_MAX_FAILURES = 2
+_COSTLY_FAILURES = {*LOGIN_REFUSALS, Defer.UNREACHABLE}
 _MAX_WINDOWS = 5000
 
 
@@ -44,11 +51,13 @@ class WorkflowStatus:
 class Survey:
     def __init__(self, deployment: Deployment) -> None:
         self._deployment = deployment
+        self._sqs = deployment.sqs  # Every client is made here, as threads must not make any.
         self._cloudwatch = deployment.session.client("cloudwatch")
         self._logs = deployment.session.client("logs")
         self._lambda = lambda_client(deployment)
         self._ringing = self._ringing_alarms()
-        self._refused_logins = 0
+        self._turns = threading.Semaphore(_QUESTIONS_AT_ONCE)
+        self._failed: list[str] = []
 
     def alarms_under(self, prefix: str) -> dict[str, str]:
         return {
@@ -57,7 +66,11 @@ class Survey:
             if name.startswith(prefix)
         }
 
-    def status_of(self, names: WorkflowNames) -> WorkflowStatus:
+    def statuses(self, workflows: Iterable[WorkflowNames]) -> Iterator[WorkflowStatus]:
+        with ThreadPoolExecutor(_WORKFLOWS_AT_ONCE) as threads:
+            yield from threads.map(self._status_of, workflows)
+
+    def _status_of(self, names: WorkflowNames) -> WorkflowStatus:
         depth = self._depth(names.queue)
         status = WorkflowStatus(
             workflow=names.workflow,
@@ -99,16 +112,18 @@ class Survey:
         return {"open": len(overdue), "overdue": sum(overdue), "is_complete": is_complete}
 
     def _runs(self, names: WorkflowNames) -> Json:
-        if self._refused_logins >= _MAX_REFUSED_LOGINS:
-            raise DagbellError(
-                "Airflow was not asked, as more refused logins could lock the functions out. "
-                f"Run `dagbell status {names.workflow}`."
-            )
-        try:
-            return Function(self._lambda, names).ask(Question.SUMMARY)
-        except NoAnswerError as error:
-            self._refused_logins += error.reason in LOGIN_REFUSALS
-            raise
+        with self._turns:
+            if len(self._failed) >= _MAX_FAILURES:
+                raise DagbellError(
+                    f"Airflow was not asked, as that failed for {' and '.join(self._failed[:2])}. "
+                    f"Run `dagbell status {names.workflow}`."
+                )
+            try:
+                return Function(self._lambda, names).ask(Question.SUMMARY)
+            except NoAnswerError as error:
+                if error.reason in _COSTLY_FAILURES:
+                    self._failed.append(names.workflow)
+                raise
 
     def _ignored(self, names: WorkflowNames) -> int:
         of_workflow = dimensions(names.name, names.workflow)
@@ -146,7 +161,7 @@ class Survey:
         }
 
     def _depth(self, queue: str) -> Depth:
-        return Queue(self._deployment.sqs, self._deployment.queue_url(queue)).depth()
+        return Queue(self._sqs, self._deployment.queue_url(queue)).depth()
 
 
 @contextmanager

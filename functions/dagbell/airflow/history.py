@@ -62,9 +62,11 @@ class History:
         """
         return self._count(self._queued(due_by, unchanged=unchanged))
 
-    def count_started(self, since: float) -> int:
+    def count_started(self, since: float, now: float) -> int:
         """The runs that have started since then, whoever created them."""
-        return self._count({"state": ["running", *ENDED], "start_date_gte": _text(since)})
+        # Without the upper bound, Airflow 3 would count a run that was ended before it started.
+        bounds = {"start_date_gte": _text(since), "start_date_lte": _text(now)}
+        return self._count({"state": ["running", *ENDED], **bounds})
 
     def longest_wait(self, now: float) -> float:
         """For how many seconds a run has been queued, at least. 0 if none is."""

@@ -31,7 +31,7 @@ def _scheduler(airflow: Airflow, history: History, now: float) -> Check:
         return Check("scheduler", "ok", f"No run has been queued for {minutes} minutes.")
     finding = f"{waiting:,} of its runs {'has' if waiting == 1 else 'have'} been queued for over "
     finding += f"{minutes} minutes"
-    if history.count_started(since):
+    if history.count_started(since, now):
         fix = "Raise the DAG's max_active_runs, add workers, or set pack = true."
         return Check("scheduler", "warning", f"{finding}, though others start.", fix)
     fix = "Check that the scheduler works, and that no hung run uses up max_active_runs."
