@@ -9,7 +9,7 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
 export UV_PYTHON_DOWNLOADS := never
 
-.PHONY: help setup test lint test-fast demo bench soak verify-aws lock clean
+.PHONY: help setup test lint test-fast demo incidents bench soak verify-aws lock clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -31,6 +31,9 @@ test-fast: $(PYTHON_READY) ## Run the unit tests only (ARGS go to pytest)
 demo: setup ## Show dagbell on an emulated AWS and a real Airflow (ARGS go to the demo)
 	@PYTHONPATH=dev $(BIN)/python -m demo $(ARGS)
 
+incidents: setup ## Simulate incidents, see which alarms ring, and draw the dashboards (try ARGS=--help)
+	@PYTHONPATH=dev $(BIN)/python -m incidents $(ARGS)
+
 bench: setup ## Measure dagbell against its peers (ARGS name measures; try ARGS=--help)
 	@PYTHONPATH=dev $(BIN)/python -m bench $(ARGS)
 
@@ -47,6 +50,7 @@ lock: $(PYTHON_READY) ## Refresh the pinned Python sets (ARGS=--upgrade moves th
 	echo 'google-cloud-spanner' | $(BIN)/uv pip compile --quiet --no-header --no-annotate $(ARGS) - \
 	  --python-version 3.14 --python-platform aarch64-manylinux_2_34 \
 	  -o infra/dagbell_cdk/bundling/spanner-requirements.txt
+	grep '^sqlglot==' requirements-dev.txt > infra/dagbell_cdk/bundling/sql-parser-requirements.txt
 	for wanted in dev/rig/environments/*.in; do \
 	  $(COMPILE) $(ARGS) $$wanted -o $${wanted%.in}.txt || exit 1; \
 	done

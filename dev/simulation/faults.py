@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import urllib3
-from urllib3.exceptions import ProtocolError, ReadTimeoutError
+from urllib3.exceptions import NewConnectionError, ProtocolError, ReadTimeoutError
 
 from dagbell.core.batching import batches
 from dagbell.core.deferrals import Defer, DeferError
@@ -92,10 +92,13 @@ class FaultyPool:
 
     def __init__(self, answer: Callable[[Request], Response], faults: Faults) -> None:
         self.seconds_a_call = 0.05
+        self.is_refusing = False
         self._answer = answer
         self._faults = faults
 
     def urlopen(self, method: str, url: str, **options: Any) -> urllib3.HTTPResponse:  # noqa: ANN401
+        if self.is_refusing:
+            raise NewConnectionError(self, "refused")  # type: ignore[arg-type]
         body, timeout = options["body"] or b"", options["timeout"].total
         target = urlsplit(url)._replace(scheme="", netloc="").geturl()
         request = Request(method, target, options["headers"], body, client_port=0)

@@ -56,7 +56,8 @@ class World:
         self.airflow = FakeAirflow(version=3)
         self.pool = FaultyPool(self._answer, self.faults)
         self.runs: list[tuple[float, list[str]]] = []  # When each was created, and its IDs.
-        self.log = _LineCounter()
+        self.log = LineCounter()
+        self.is_polling = True
         self._batch_sizes = batch_sizes
         self._ledger = new_ledger(self.scheduler.clock)
 
@@ -86,20 +87,26 @@ class World:
     def _poll(self) -> None:
         function = None
         while True:
-            records = self.queue.receive(self.chance.choice(self._batch_sizes))
+            limit = self.chance.choice(self._batch_sizes)
+            records = self.queue.receive(limit) if self.is_polling else []
             if not records:
                 self.scheduler.sleep(_POLL_SECONDS)
                 continue
-            function = function or Trigger(
-                self.settings,
-                clock=self.scheduler.clock,
-                jitter=self.chance.random,
-                sleep=self.scheduler.sleep,
-            )
+            function = function or self._new_function()
             try:
                 self._invoke(function, records)
             except Killed:
                 function = None
+
+    def _new_function(self) -> Trigger:
+        clock, sleep = self.scheduler.clock, self.scheduler.sleep
+        return Trigger(self.settings, clock=clock, jitter=self.chance.random, sleep=sleep)
+
+    def _call(self, function: Trigger, event: Json) -> Json:
+        context: Any = SimpleNamespace(
+            aws_request_id="soak", get_remaining_time_in_millis=lambda: _TIMEOUT_SECONDS * 1000
+        )
+        return function(event, context)
 
     def _invoke(self, function: Trigger, records: list[Json]) -> None:
         for record in records:
@@ -107,10 +114,7 @@ class World:
                 "messages left visible in flight", _RATE_OF_DOUBLE_DELIVERY
             ):
                 self.queue.hide(record["messageId"], 0)
-        context: Any = SimpleNamespace(
-            aws_request_id="soak", get_remaining_time_in_millis=lambda: _TIMEOUT_SECONDS * 1000
-        )
-        reply = function({"Records": records}, context)
+        reply = self._call(function, {"Records": records})
         self.scheduler.sleep(0.02)
         if not self.faults.strikes("batches whose deletes were lost", _RATE_OF_LOST_DELETES):
             failed = {each["itemIdentifier"] for each in reply["batchItemFailures"]}
@@ -156,7 +160,7 @@ class _NotesTable:
         return {"Responses": {"notes": [self._items[key] for key in keys if key in self._items]}}
 
 
-class _LineCounter(io.StringIO):
+class LineCounter(io.StringIO):
     """Counts the function's log lines, its metrics' lines included, and keeps none."""
 
     lines = 0

@@ -48,8 +48,13 @@ def alarm(trial: Trial) -> str:
     _send(trial, trial.names.dead_letter_queue, "verify_alarm")
 
     def actions() -> list[Json]:
-        """CloudWatch records an action only when the alarm rings, as it has no other actions."""
-        history = cloudwatch.describe_alarm_history(AlarmName=name, HistoryItemType="Action")
+        """A new alarm also tells its topic that it is healthy, which proves nothing here."""
+        (state,) = cloudwatch.describe_alarms(AlarmNames=[name])["MetricAlarms"]
+        if state["StateValue"] != "ALARM":
+            return []
+        history = cloudwatch.describe_alarm_history(
+            AlarmName=name, HistoryItemType="Action", StartDate=state["StateUpdatedTimestamp"]
+        )
         return list(history["AlarmHistoryItems"])
 
     latest = wait_until(actions, what=f"{name} to ring", timeout=_SECONDS_FOR_AN_ALARM, interval=15)

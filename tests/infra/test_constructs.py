@@ -6,11 +6,13 @@ from pathlib import Path
 
 import pytest
 from aws_cdk import App, DefaultStackSynthesizer, Stack
+from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_secretsmanager as secretsmanager
+from aws_cdk import aws_sns as sns
 
 from dagbell import ConfigError
 from dagbell.config import schema
@@ -79,6 +81,19 @@ def test_cdk_objects_stand_for_their_names_and_arns(stack):
     assert template.arn("Producer") in str(template.properties("ordersQueuePolicy"))
     assert template.logical_id("Uploads") in str(template.all_of("Events::Rule"))
     assert "role/OnCall" in str(template.all_of("Lambda::ResourcePolicy"))
+
+
+def test_the_nested_alarms_reach_another_stacks_topic_and_can_be_combined(stack):
+    topic = sns.Topic(Stack(stack.node.root, "shared"), "Alarms")
+    orders = Workflow(stack, "orders", name="own", dag_id="d", airflow=AIRFLOW, alarm_topic=topic)
+    cloudwatch.CompositeAlarm(stack, "Any", alarm_rule=cloudwatch.AlarmRule.any_of(*orders.alarms))
+
+    template = synthesised(stack)
+
+    actions = [each["AlarmActions"] for each in template.all_of("CloudWatch::Alarm")]
+    assert actions == [actions[0]] * len(orders.alarms)
+    assert "shared:" in actions[0][0]["Fn::ImportValue"]
+    assert len(template.all_of("Events::Rule")) == len(template.nested_paths) == 1
 
 
 def test_an_imported_secret_is_granted_with_the_suffix_that_its_name_lacks(stack):

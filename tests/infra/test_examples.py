@@ -35,6 +35,7 @@ def test_one_base_and_three_short_files_give_three_stacks(tmp_path):
 def test_the_idle_price_counts_the_alarm_metrics_that_a_workflow_has(tmp_path):
     alarms = synthesise(MINIMAL, tmp_path).all_of("CloudWatch::Alarm")
     count = sum(sum("MetricStat" in m for m in each.get("Metrics", [])) or 1 for each in alarms)
-    idle = 25 * (count * 0.10 + 0.40 + 0.26) + 3
+    watch = 3 * 0.30 + 0.04  # The metrics that it always emits, and its calls.
+    idle = 25 * (count * 0.10 + watch + 0.40 + 0.26) + 3
 
     assert f"| `overview` | 1 | **{idle:.2f}** |" in TEXT["docs/explanation/cost.md"]

@@ -11,6 +11,7 @@ from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
 from dagbell import ConfigError
 from dagbell.config.regions import REGIONS_WITHOUT_OPERATORS
 from dagbell_cdk.bundling.bundle import bundle_folder
+from dagbell_cdk.common import limits
 from tests.support.templates import ACCOUNT, MINIMAL, Template, findings, lint_findings, synthesise
 
 TOP = MINIMAL.partition("[workflows")[0]
@@ -39,6 +40,15 @@ def test_too_much_for_the_gateways_role_and_for_the_template_is_refused(tmp_path
         r"GatewayFunctionRole\w+ has [\d,]+ characters of inline policies, and AWS allows 10,240"
     )
     raised.match(r"The stack has [\d,]+ bytes of template, and AWS allows 1,000,000")
+
+
+def test_the_nested_template_is_measured_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "_TEMPLATE", limits.Limit("bytes of template", 10, ""))
+
+    with pytest.raises(ConfigError) as raised:
+        synthesise(MINIMAL, tmp_path)
+
+    assert str(raised.value).count("bytes of template") == 2
 
 
 def test_too_much_for_a_queues_policy_or_a_functions_environment_is_refused(tmp_path):

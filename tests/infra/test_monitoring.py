@@ -5,7 +5,54 @@ import re
 
 import pytest
 
-from dagbell.contract.metrics import NAMESPACE, Metric
+from dagbell.contract.metrics import NAMESPACE, Metric, dimensions
+from dagbell.contract.watch import WatchEvent
+from simulation.cloudwatch.alarms import changes
+from simulation.cloudwatch.graphs import metrics_in
+from simulation.cloudwatch.metrics import Metrics
+from tests.support.examples import TEXT
+from tests.support.templates import ACCOUNT, MINIMAL, REGION, synthesise, with_nag
+
+OF_A_FUNCTION = {
+    "dead-letters",
+    "dead-letters-expiring",
+    "waiting-too-long",
+    "function-failing",
+    "not-polling",
+}
+OF_AIRFLOW = OF_A_FUNCTION | {"credentials-refused"}
+OF_THE_WATCH = {"dag-paused", "runs-stuck", "runs-failing"}
+MODES = f"""{MINIMAL}
+[workflows.unwatched]
+dag_id = "d"
+watch_minutes = 0
+
+[workflows.tolerant]
+dag_id = "d"
+watch_minutes = 60
+alarm_on_failed_runs = false
+tags.team = "data"
+
+[workflows.expects]
+dag_id = "d"
+pack = true
+expect_every_minutes = 10080
+alarm_after_minutes = 5000
+
+[workflows.gathers]
+dag_id = "d"
+gather.max_wait_seconds = 60
+
+[workflows.arrives]
+mode = "arrivals"
+readers = ["arn:aws:iam::{ACCOUNT}:role/Worker"]
+expect_every_minutes = 1440
+"""
+
+
+@pytest.fixture(scope="module")
+def modes(tmp_path_factory):
+    return synthesise(MODES, tmp_path_factory.mktemp("modes"), with_nag)
 
 
 @pytest.fixture
@@ -14,6 +61,13 @@ def busy(make_trigger):
     trigger = make_trigger(dag_id="paused_orders")
     repeated = {"record_id": "ord_1", "event_id": "e1", "note": "extra"}
     trigger.invoke(*map(trigger.message, [repeated, repeated, "{", "[]"]))
+    trigger.airflow.keep_time_by(trigger.clock)
+    dag = trigger.airflow.dags["paused_orders"]
+    for state in ("success", "failed"):
+        dag.set_state(dag.add_run(f"dagbell__{state}", {})["dag_run_id"], state)
+    dag.paused = False
+    trigger.clock.now += 300
+    trigger.call({"dagbell": "watch"})
     trigger.airflow.create_user("admin", "admin", [])
     trigger.airflow.tokens.clear()
     trigger.invoke(trigger.message("ord_2"))
@@ -41,14 +95,13 @@ def widgets(template, start):
 
 
 def graphed(template, start):
-    for widget in widgets(template, start):
-        for line in widget["properties"].get("metrics", []):
-            if line[0] == NAMESPACE:
-                parts = [part for part in line[2:] if isinstance(part, str)]
-                yield line[1], frozenset(zip(parts[::2], parts[1::2], strict=True))
-            elif isinstance(line[0], str):
-                assert line[0] in {"AWS/SQS", "AWS/Lambda"}
-            elif search := re.match(r"SEARCH\('\{(.+?)\} (.+?)'", line[0]["expression"]):
+    for graph in (e["properties"] for e in widgets(template, start) if e["type"] == "metric"):
+        for namespace, name, where, _ in metrics_in(graph):
+            assert namespace in {NAMESPACE, "AWS/SQS", "AWS/Lambda"}
+            if namespace == NAMESPACE:
+                yield name, frozenset(where.items())
+        for expression in (line[0]["expression"] for line in graph["metrics"] if len(line) == 1):
+            if search := re.match(r"SEARCH\('\{(.+?)\} (.+?)'", expression):
                 namespace, *keys = search[1].split(",")
                 terms = dict(re.findall(r'(\w+)="(.+?)"', search[2]))
                 assert namespace == NAMESPACE
@@ -78,48 +131,114 @@ def alarmed(template):
                 yield metric["MetricName"], pairs
 
 
-def test_widgets_and_alarms_name_exactly_what_the_function_emits(template, busy):
+def test_widgets_and_alarms_name_only_what_the_function_emits(template, busy):
     in_overview = {
         each for each in graphed(template, "Dashboard") if ("Workflow", "orders") in each[1]
     }
 
     in_view = set(graphed(template, "WorkflowsordersDashboard"))
 
-    assert in_overview | in_view == emitted(busy)
-    assert set(alarmed(template)) <= emitted(busy)
-    assert {name for name, _ in emitted(busy)} == set(Metric)
+    assert in_overview < in_view
+    assert in_view | set(alarmed(template)) <= emitted(busy)
+
+
+def test_every_metric_is_on_a_dashboard_or_behind_an_alarm(template, modes):
+    views = [f"Workflows{key}Dashboard" for key in ("gathers", "arrives", "expects")]
+    used = [*alarmed(template), *(each for view in views for each in graphed(modes, view))]
+
+    assert {name for name, _ in used} == set(Metric)
 
 
 @pytest.mark.parametrize("dashboard", ["Dashboard", "WorkflowsordersDashboard"])
-def test_a_dashboard_runs_from_alarms_to_failures_that_the_function_logs(template, busy, dashboard):
-    first, *_, last = widgets(template, dashboard)
-    query = last["properties"]["query"]
-    fields = re.search(r"fields @timestamp, (.+), @message", query)[1].split(", ")
-    line = busy.logs("rejected")[0] | busy.logs("deferred")[0]
+def test_a_dashboard_starts_with_every_alarm_and_reads_the_functions_log(template, dashboard):
+    first, *rest = widgets(template, dashboard)
+    (log,) = (each for each in rest if each["type"] == "log")
+    prefix = f"arn:aws:cloudwatch:{REGION}:{ACCOUNT}:alarm:acme/orders/"
 
-    assert (first["type"], last["type"]) == ("alarm", "log")
-    assert "SOURCE '/aws/lambda/acme-orders'" in query
-    assert set(fields) <= line.keys()
-    assert f'"{line["level"]}"' in query
+    assert {prefix + kind for kind in alarms_of(template)} <= set(first["properties"]["alarms"])
+    assert "SOURCE '/aws/lambda/acme-orders'" in log["properties"]["query"]
 
 
-def test_every_alarm_tells_someone_what_to_do_and_is_quiet_when_idle(template):
-    alarms = alarms_of(template)
+def test_every_alarm_says_what_to_do_and_tells_its_topic_when_it_starts_and_ends(template, modes):
+    for stack in (template, modes):
+        for alarm in stack.all_of("CloudWatch::Alarm"):
+            kind = alarm["AlarmName"].rpartition("/")[2]
+            assert alarm["AlarmActions"] == alarm["OKActions"] == [stack.arn("AlarmTopic")]
+            assert re.search(r"\. (Read|Fix|Unpause|Run) ", alarm["AlarmDescription"])
+            assert f"| `{kind}` |" in TEXT["docs/how-to/runbook.md"]
 
-    assert alarms.keys() == {
-        "dead-letters",
-        "dead-letters-expiring",
-        "waiting-too-long",
-        "function-failing",
-        "credentials-refused",
-        "dag-paused",
+
+@pytest.mark.parametrize(
+    ("workflow", "kinds"),
+    [
+        ("orders", OF_AIRFLOW | OF_THE_WATCH),
+        ("unwatched", OF_AIRFLOW),
+        ("tolerant", OF_AIRFLOW | OF_THE_WATCH - {"runs-failing"}),
+        ("expects", OF_AIRFLOW | OF_THE_WATCH | {"nothing-arrived"}),
+        ("gathers", OF_AIRFLOW | OF_THE_WATCH | {"window-overdue"}),
+        ("arrives", OF_A_FUNCTION | {"nothing-arrived"}),
+    ],
+)
+def test_a_workflow_has_the_alarms_that_it_can_ring(modes, workflow, kinds):
+    assert alarms_of(modes, workflow).keys() == kinds
+
+
+def test_a_workflow_without_airflow_has_no_graph_about_it(modes):
+    assert not re.search("Airflow|[Rr]uns", json.dumps(widgets(modes, "WorkflowsarrivesDashboard")))
+
+
+def test_no_setting_gives_an_alarm_that_looks_back_further_than_cloudwatch_allows(modes):
+    for alarm in modes.all_of("CloudWatch::Alarm"):
+        assert list(changes(alarm, Metrics(), 0, 0)) == []  # It raises for such an alarm.
+
+
+def test_watches_are_spread_over_their_interval_and_only_their_rule_may_start_them(modes):
+    rules = modes.all_of("Events::Rule")
+    targets = [target for rule in rules for target in rule["Targets"]]
+    permissions = modes.all_of("Lambda::Permission")
+    watched = [f"acme-{key}" for key in ("orders", "tolerant", "expects", "gathers")]
+
+    assert [rule["ScheduleExpression"] for rule in rules] == [
+        f"cron({minutes} * * * ? *)" for minutes in ("0/5", "1", "2/5", "3/5")
+    ]
+    assert [each["Arn"].rpartition(":function:")[2] for each in targets] == watched
+    assert [WatchEvent(**json.loads(each["Input"])).turn for each in targets] == [0, 1, 2, 3]
+    assert [each["FunctionName"] for each in permissions] == watched
+    assert len({each["SourceArn"] for each in permissions}) == len(rules)
+
+
+def test_the_nested_stack_waits_for_the_functions_and_has_their_tags(modes):
+    (nested,) = (r for r in modes.resources.values() if r["Type"] == "AWS::CloudFormation::Stack")
+    tags = alarms_of(modes, "tolerant")["not-polling"]["Tags"]
+
+    assert modes.logical_id("WorkflowsordersTrigger") in nested["DependsOn"]
+    assert {"team": "data", "dagbell:workflow": "tolerant"}.items() <= {
+        (each["Key"], each["Value"]) for each in tags
     }
-    for alarm in alarms.values():
-        assert alarm["AlarmActions"] == [template.arn("AlarmTopic")]
-        assert re.search(r"\. (Read|Fix|Unpause) ", alarm["AlarmDescription"])
-        assert alarm["TreatMissingData"] == "notBreaching"
-        assert alarm["ComparisonOperator"] == "GreaterThanThreshold"
-        assert alarm["Threshold"] >= 0
+
+
+@pytest.mark.parametrize(
+    ("metric", "value", "minutes", "rings"),
+    [
+        ("WindowOverdue", 1801, range(60, 240, 15), True),
+        ("WindowOverdue", 1800, range(60, 240, 15), False),
+        ("ApproximateNumberOfMessagesVisible", 1, range(60, 240), True),
+        ("ApproximateNumberOfMessagesVisible", 1, range(60, 85), False),
+    ],
+)
+def test_a_window_is_overdue_if_it_says_so_or_nothing_reads_its_wake_up(
+    modes, metric, value, minutes, rings
+):
+    metrics, queue = Metrics(), {"QueueName": "acme-gathers-wake-ups"}
+    for minute in range(300):
+        is_visible = metric != "WindowOverdue" and minute in minutes
+        metrics.put("AWS/SQS", "ApproximateNumberOfMessagesVisible", queue, minute * 60, is_visible)
+        if metric == "WindowOverdue" and minute in minutes:
+            metrics.put(NAMESPACE, metric, dimensions("acme", "gathers"), minute * 60, value)
+
+    found = changes(alarms_of(modes, "gathers")["window-overdue"], metrics, 0, 300 * 60)
+
+    assert [each.state for each in found] == (["OK", "ALARM", "OK"] if rings else ["OK"])
 
 
 def test_the_dead_letter_alarm_reads_depth(template):
@@ -127,12 +246,3 @@ def test_the_dead_letter_alarm_reads_depth(template):
 
     assert metric["MetricName"] == "ApproximateNumberOfMessagesVisible"
     assert metric["Dimensions"] == [{"Name": "QueueName", "Value": "acme-orders-dlq"}]
-
-
-def test_the_age_alarm_also_sees_messages_that_sqs_skips(template):
-    metrics = metrics_of(alarms_of(template)["waiting-too-long"])
-
-    assert {each["MetricName"] for each in metrics} == {
-        "ApproximateAgeOfOldestMessage",
-        "MessageAge",
-    }

@@ -5,6 +5,7 @@ import pytest
 
 from dagbell.contract.metrics import OutboxMetric
 from dagbell.contract.settings import RelaySettings, load_settings
+from simulation.cloudwatch.graphs import metrics_in
 from tests.support.policies import ALLOWED, Policies
 from tests.support.templates import MINIMAL, synthesise, with_nag
 
@@ -64,15 +65,16 @@ def test_the_relay_reads_back_its_settings(template):
 
 def test_the_overview_shows_the_outbox_and_a_silent_relay_rings(template):
     widgets = json.loads(template.properties("Dashboard")["DashboardBody"])["widgets"]
-    lines = [line for each in widgets for line in each["properties"].get("metrics", [])]
+    graphs = [each["properties"] for each in widgets if each["type"] == "metric"]
+    lines = [(name, where) for graph in graphs for _, name, where, _ in metrics_in(graph)]
     alarms = {
         a["AlarmName"]: a
         for a in template.all_of("CloudWatch::Alarm")
         if "_outbox" in a["AlarmName"]
     }
 
-    assert {tuple(line[1:-1]) for line in lines if "Outbox" in str(line[1:2])} == {
-        (each, "Name", "acme") for each in OutboxMetric
+    assert {name: where for name, where in lines if "Outbox" in name} == {
+        each: {"Name": "acme"} for each in OutboxMetric
     }
     assert {name.rpartition("/")[2]: each["TreatMissingData"] for name, each in alarms.items()} == {
         "dead-rows": "notBreaching",

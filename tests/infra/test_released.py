@@ -30,9 +30,9 @@ def test_every_resource_keeps_its_logical_id(version, tmp_path):
 
 
 def test_the_fullest_file_of_the_first_release_still_fits_one_stack(tmp_path):
-    """It takes nearly all of a stack's 500 resources, so new ones belong in a nested stack."""
+    """It takes nearly all of a stack's resources and bytes, so new ones go in a nested stack."""
     tables = (
-        f"""[workflows.w{n}]
+        f"""[workflows.{n:w>45}]
         dag_id = "d"
         sources = [{{ bucket = "landing-{n}" }}, {{ event_pattern = {{ source = ["s{n}"] }} }}]
         """
@@ -42,7 +42,11 @@ def test_the_fullest_file_of_the_first_release_still_fits_one_stack(tmp_path):
 
     template = synthesise(top + "".join(tables), tmp_path)
 
-    types = [each["Type"] for each in template.resources.values()]
+    types = [each["Type"] for each in template.own_resources.values()]
     assert len([each for each in types if each != "AWS::CloudFormation::Stack"]) <= 490
     assert len(types) < 500
     assert template.path.stat().st_size < 1_000_000
+    (nested,) = (json.loads(path.read_text()) for path in template.nested_paths)
+    assert len(nested["Resources"]) == 25 * 5
+    assert len(nested["Parameters"]) == 1  # The topic. A stack takes only 200, and 200 outputs.
+    assert "Outputs" not in nested

@@ -1,13 +1,16 @@
 import os
 import subprocess
 import sys
+import tomllib
 
 import pytest
 from aws_cdk import App, Stack
 from aws_cdk import aws_sqs as sqs
 
+from dagbell.config import parse_config
 from dagbell.config.checks import MAX_WORKFLOWS
 from dagbell.contract.settings import TriggerSettings, load_settings
+from dagbell_cdk.stack import DagbellStack
 from tests.support.templates import MINIMAL, Template, findings, synthesise, with_nag
 
 FOURTEEN_DAYS = 14 * 24 * 3600
@@ -98,6 +101,16 @@ def test_cdk_nag_passes_and_would_not_pass_a_bare_queue(template, tmp_path):
         app.synth()
 
 
+def test_cdk_nag_reads_the_nested_stack_too(tmp_path):
+    app = App(outdir=str(tmp_path))
+    with_nag(app)
+    stack = DagbellStack(app, parse_config(tomllib.loads(MINIMAL)))
+    sqs.Queue(stack.node.find_child("DagbellWatch"), "Queue")
+
+    with pytest.raises(RuntimeError, match="AwsSolutions-SQS"):
+        app.synth()
+
+
 def test_a_full_stack_fits_cloudformation(tmp_path):
     # Keys that CDK or the stack use for constructs of their own, and the longest allowed.
     keys = ["Resource", "Dashboard", "AlarmTopic", "a-b", "a_b", "ab"]
@@ -107,7 +120,7 @@ def test_a_full_stack_fits_cloudformation(tmp_path):
     template = synthesise(MINIMAL + "".join(tables), tmp_path)
 
     assert len(template.all_of("Lambda::EventSourceMapping")) == MAX_WORKFLOWS >= 25
-    assert len(template.resources) <= 500
+    assert len(template.own_resources) <= 500
     assert template.path.stat().st_size < 1_000_000
 
 

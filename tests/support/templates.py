@@ -106,7 +106,10 @@ def lint_findings(text):
 
 
 class Template:
-    """Every template that a test reads must first pass CDK's validation and cfn-lint."""
+    """Every template that a test reads must first pass CDK's validation and cfn-lint.
+
+    `resources` includes those of nested stacks, and `own_resources` does not.
+    """
 
     def __init__(self, path):
         self.warnings = warnings_of(path)
@@ -114,7 +117,21 @@ class Template:
         problems += findings(path) or lint_findings(sample_of(path.read_text()))
         assert not problems, problems
         self.path = path
-        self.resources = json.loads(path.read_text())["Resources"]
+        self.own_resources = json.loads(path.read_text())["Resources"]
+        self.resources, self._parameters, self.nested_paths = dict(self.own_resources), {}, []
+        for each in self.own_resources.values():
+            if each["Type"] == "AWS::CloudFormation::Stack":
+                self._add_nested(each["Properties"])
+
+    def _add_nested(self, properties):
+        """Its resources count as the template's. It is uploaded under the hash of its file."""
+        key = re.search(r"[0-9a-f]{64}", json.dumps(properties["TemplateURL"]))[0]
+        assets = json.loads(Path(str(self.path).replace(".template.", ".assets.")).read_text())
+        path = self.path.with_name(assets["files"][key]["source"]["path"])
+        assert lint_findings(path.read_text()) == []
+        self.nested_paths.append(path)
+        self.resources |= json.loads(path.read_text())["Resources"]
+        self._parameters |= properties.get("Parameters", {})
 
     def logical_id(self, start):
         """The one ID that is `start` and CDK's hash."""
@@ -139,6 +156,8 @@ class Template:
 
     def resolve(self, value):  # noqa: PLR0911
         match value:
+            case {"Ref": name} if name in self._parameters:
+                return self.resolve(self._parameters[name])
             case {"Ref": name}:
                 return _PSEUDO.get(name) or self._ref(name)
             case {"Fn::GetAtt": [name, "Arn"]}:

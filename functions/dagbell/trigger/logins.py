@@ -23,7 +23,7 @@ _SECONDS_TO_LOOK = 10
 
 
 class OutOfTurnError(Exception):
-    """This watch may not log in, and a later one will."""
+    """The watch may not log in now, and a later one will."""
 
 
 class PacedLogins(Transport):

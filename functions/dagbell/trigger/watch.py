@@ -34,6 +34,7 @@ class Watch:
         timing: Timing,
     ) -> None:
         self._telemetry = telemetry
+        self._workflow = settings.workflow
         self._clock = timing.clock
         self._interval = settings.watch_minutes * 60
         self._logins = PacedLogins(settings, notes, deadline, timing)
@@ -84,7 +85,7 @@ class Watch:
         self._count(Metric.RUNS_FAILED, failed)
         self._telemetry.sample(Metric.RUNS_FAILING, int(is_failing))
         if failed:
-            advice = "List them with `dagbell runs --state failed`, and read their logs in Airflow."
+            advice = f"List them with `dagbell runs {self._workflow} --state failed`."
             self._telemetry.warn("runs_failed", advice, count=failed)
 
     def _count(self, metric: Metric, count: int) -> int:

@@ -24,6 +24,7 @@ _PERIODS = 4
 _LONGEST_SILENCE_MINUTES = _PERIODS * PERIOD_MINUTES
 _HOUR = 60
 _DAY = 24 * _HOUR  # An alarm can look back further only with periods of an hour or more.
+# Such an alarm needs all its periods, as AWS is unclear about "1 of 4" when three are missing.
 _KEEPS_STATE = {"treat_missing_data": cloudwatch.TreatMissingData.IGNORE}
 # The first release had these in the outer stack. Their fixed names would clash if they moved.
 _IN_THE_OUTER_STACK = {
@@ -127,18 +128,22 @@ def _about_dead_letters(signals: Signals) -> Iterator[_Plan]:
 
 
 def _about_waiting(signals: Signals, *, has_dashboard: bool) -> _Plan:
-    names, workflow, ages = signals.names, signals.workflow, signals.ages()
-    limit, age = workflow.alarm_after_minutes * 60, filled("MAX", ages)
+    names, workflow = signals.names, signals.workflow
+    limit = workflow.alarm_after_minutes * 60
     waited = f"A message has waited over {workflow.alarm_after_minutes} minutes."
     if names.is_sensor:
         advice = "Read its sensor's log in Airflow, and check that a run is waiting for it."
-        return _Plan("waiting-too-long", ages["unread"], f"{waited} {advice}", {"threshold": limit})
+        unread = signals.ages()["unread"]
+        return _Plan("waiting-too-long", unread, f"{waited} {advice}", {"threshold": limit})
     where = f"on the {names.base} dashboard" if has_dashboard else f"in {names.log_group}"
     afterwards = (
         f"`dagbell doctor {names.workflow}` says how long {names.queue} keeps messages."
         if names.existing_queue
         else f"Messages are retried for {workflow.retry_hours:g} hours, then become dead letters."
     )
+    signals = signals.every(_LONGEST_SILENCE_MINUTES)
+    ages = signals.ages()
+    age = filled("MAX", ages)
     # Neither age shows a retried message that nothing reads any more. A low age therefore counts
     # only while messages get through or none waits. Otherwise there is no data point.
     is_known = f"{age} > {limit} OR FILL(delivered,0) > 0 OR ready + held == 0"
@@ -148,7 +153,7 @@ def _about_waiting(signals: Signals, *, has_dashboard: bool) -> _Plan:
         signals.math(f"IF({is_known}, {age})", ages | more, "oldest message"),
         f"{waited} Read why with `dagbell status {names.workflow}` or {where}, and fix the cause. "
         f"If it was paused, `dagbell resume` ends that. {afterwards}",
-        {"threshold": limit, **_KEEPS_STATE},
+        {"threshold": limit, **_throughout(1), **_KEEPS_STATE},
     )
 
 
@@ -207,13 +212,13 @@ def _about_airflow(signals: Signals) -> Iterator[_Plan]:
         _throughout(2) | _KEEPS_STATE,
     )
     if workflow.alarm_on_failed_runs:
-        periods = math.ceil(min(workflow.alarm_after_minutes, _DAY) / workflow.watch_minutes)
+        minutes = min(max(workflow.alarm_after_minutes, workflow.watch_minutes), _DAY)
         yield _Plan(
             "runs-failing",
-            watched.own(Metric.RUNS_FAILING, "Maximum"),
+            signals.every(minutes).own(Metric.RUNS_FAILING, "Maximum"),
             f"Runs of {workflow.dag_id} have failed. Run `dagbell runs {key} --state failed`, "
             f"fix the cause, then run `dagbell replay {key} --failed --as NAME`.",
-            {"evaluation_periods": periods, **_KEEPS_STATE},
+            _throughout(1) | _KEEPS_STATE,
         )
 
 

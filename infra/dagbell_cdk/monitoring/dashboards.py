@@ -16,6 +16,10 @@ from dagbell_cdk.monitoring.widgets import WIDTH, Row
 _MAX_ALARMS_PER_WIDGET = 100
 # Lambda reports a crash or a timeout as plain text.
 _LAMBDA_FAILURE = r"Task timed out|Status: (timeout|error)|^\[ERROR\]"
+_ABOUT_A_FAILURE = (
+    "latest(@timestamp) as last_seen, count(*) as log_lines, latest(detail) as details, "
+    "latest(advice) as remedy"
+)
 _ALARM_ARN = "arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:"
 
 
@@ -49,11 +53,11 @@ def add_overview(
     )
     heading = cloudwatch.TextWidget(markdown=f"**Details:** {links}", width=WIDTH, height=1)
     log_groups = [*_log_groups(workflows), *(each.log_group for each in sections)]
-    rows = [
+    rows: list[Row] = [
         _ringing(alarms),
+        *([[heading]] if links else []),
         *(summary(each.signals) for each in workflows),
         *(each.graphs for each in sections),
-        *([[heading]] if links else []),
         *_latest_failures(log_groups),
     ]
     _add_dashboard(stack, name, rows)
@@ -68,7 +72,7 @@ def add_workflow_view(scope: Construct, workflow: Monitored) -> None:
         width=WIDTH,
         height=3,
     )
-    rows = [
+    rows: list[Row] = [
         [alarms],
         summary(workflow.signals),
         *_latest_failures(_log_groups([workflow])),
@@ -84,7 +88,7 @@ def _add_dashboard(
         scope,
         "Dashboard",
         dashboard_name=dashboard_name(subject, Stack.of(scope).region),
-        default_interval=Duration.hours(12),
+        default_interval=Duration.hours(6),
         period_override=cloudwatch.PeriodOverride.INHERIT,
         widgets=rows,
     )
@@ -137,11 +141,10 @@ def _latest_failures(log_groups: Sequence[str]) -> list[Row]:
         query_lines=[
             f'filter level in ["WARNING", "ERROR"] or @message like /{_LAMBDA_FAILURE}/',
             'fields coalesce(workflow, @log) as origin, coalesce(reason, message, "crash") as why',
-            "stats latest(@timestamp) as last_seen, count(*) as times, latest(detail) as details, "
-            "latest(advice) as remedy by origin, why",
+            f"stats {_ABOUT_A_FAILURE} by origin, why",
             "sort last_seen desc",
         ],
         width=WIDTH,
-        height=5,
+        height=4 if len(log_groups) == 1 else 6,
     )
     return [[widget]]

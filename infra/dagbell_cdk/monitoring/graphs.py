@@ -6,11 +6,13 @@ from collections.abc import Mapping
 from aws_cdk import aws_cloudwatch as cloudwatch
 
 from dagbell.contract.metrics import Metric
-from dagbell_cdk.monitoring.signals import PERIOD_MINUTES, Signals, filled
+from dagbell_cdk.monitoring.signals import Signals, filled
 from dagbell_cdk.monitoring.widgets import Graph, Line, Row
 
 _BLUE, _GREEN, _RED, _ORANGE = "#1f77b4", "#2ca02c", "#d62728", "#ff7f0e"
 _GREY, _PURPLE = "#999999", "#9467bd"
+# With shorter periods, light traffic is a zigzag and a small burst dwarfs the rest of the day.
+_FLOW_MINUTES = 15
 
 
 def count(
@@ -26,11 +28,9 @@ def count(
 def summary(signals: Signals) -> Row:
     """Is it working? Each workflow has axes of its own, so that one's burst flattens no other."""
     key = signals.names.workflow
-    if signals.is_watched:  # Each period must hold the same number of watches.
-        minutes = signals.workflow.watch_minutes
-        signals = signals.every(minutes * math.ceil(PERIOD_MINUTES / minutes))
+    flow, signals = _whole_watches(signals, _FLOW_MINUTES), _whole_watches(signals, signals.minutes)
     return [
-        Graph(f"{key}: in and out, per {signals.minutes} minutes", _flow(signals)),
+        Graph(f"{key}: in and out, per {flow.minutes} minutes", _flow(flow)),
         Graph(f"{key}: what waits", _waiting(signals)),
         _age(signals, f"{key}: oldest message (minutes)")
         if signals.names.is_sensor
@@ -43,10 +43,11 @@ def details(signals: Signals) -> list[Row]:
         return []
     kept = {"repeats": Metric.DUPLICATES, "ignored": Metric.IGNORED}
     invocations = {"calls": signals.of_function("Invocations")}
+    rejected = _total(signals, Metric.REJECTED, "all", _GREY)
     rows: list[Row] = [
         [
             _age(signals, "Oldest message (minutes)"),
-            Graph("Rejected, by reason", [signals.by_reason(Metric.REJECTED)]),
+            Graph("Rejected, by reason", [rejected, signals.by_reason(Metric.REJECTED)]),
             Graph("Left out", _counts(signals, kept | {"extra fields": Metric.DROPPED_FIELDS})),
         ],
         [
@@ -63,7 +64,16 @@ def details(signals: Signals) -> list[Row]:
         rows[-1] += _airflow(signals)
     if signals.workflow.gather:
         rows.append(_windows(signals))
+    if signals.workflow.pack:
+        packed = {"IDs in runs": Metric.RECORD_IDS, "runs": Metric.STARTED}
+        rows.append([Graph("Packing", _counts(signals, packed))])
     return rows
+
+
+def _whole_watches(signals: Signals, minutes: int) -> Signals:
+    """Periods of at least that length, which all hold the same number of watches."""
+    watch = signals.workflow.watch_minutes if signals.is_watched else 1
+    return signals.every(watch * math.ceil(minutes / watch))
 
 
 def _total(signals: Signals, metric: Metric, label: str, color: str | None) -> Line:
@@ -107,18 +117,22 @@ def _flow(signals: Signals) -> list[Line]:
 
 
 def _waiting(signals: Signals) -> list[Line]:
-    messages = {"ready": signals.visible(), "held": signals.hidden()}
-    lines = [count(signals, messages, "messages", _ORANGE)]
+    # A retried message is both visible and hidden in one period, so maxima would count it twice.
+    messages = {"ready": signals.visible("Average"), "held": signals.hidden("Average")}
+    lines = [count(signals, messages, "messages: up to ${MAX}", _ORANGE)]
     if signals.workflow.mode == "trigger":
-        queued, label = signals.own(Metric.QUEUED_RUNS, "Maximum"), "runs queued in Airflow"
+        queued, label = signals.own(Metric.QUEUED_RUNS, "Maximum"), "queued runs: up to ${MAX}"
         lines.append(_seen_by_the_watch(signals, queued, Metric.STUCK_RUNS, label, _PURPLE))
-    return [*lines, count(signals, {"dead": signals.dead_letters()}, "dead letters", _RED)]
+    return [
+        *lines,
+        count(signals, {"dead": signals.dead_letters()}, "dead letters: up to ${MAX}", _RED),
+    ]
 
 
 def _reasons(signals: Signals) -> Graph:
-    title = f"{signals.names.workflow}: why"
+    title = f"{signals.names.workflow}: why it waits"
     lines = [
-        count(signals, {"deferred": signals.own(Metric.DEFERRED)}, "all deferrals", _GREY),
+        count(signals, {"deferred": signals.own(Metric.DEFERRED)}, "deferrals", _GREY),
         signals.by_reason(Metric.DEFERRED),
     ]
     if not signals.is_watched:
@@ -126,21 +140,27 @@ def _reasons(signals: Signals) -> Graph:
     paused = {"paused": signals.own(Metric.DAG_PAUSED, "Maximum")}
     stuck = {"stuck": signals.own(Metric.STUCK_RUNS, "Maximum")}
     flags = [
-        signals.math("paused > 0", paused, "DAG paused", _PURPLE),
-        signals.math("stuck > 0", stuck, "runs stuck", _RED),
+        signals.math("IF(paused, 1)", paused, "DAG paused", _PURPLE),
+        signals.math("IF(stuck, 1)", stuck, "runs stuck", _RED),
     ]
     return Graph(title, lines, flags=flags)
 
 
 def _age(signals: Signals, title: str) -> Graph:
+    """Each age misses some messages, so one line for both would show zero while they wait."""
+    labels = {"unread": "tried at most twice"}
+    if not signals.names.is_sensor:
+        labels["seen"] = "read by the function"
     ages = signals.ages()
-    oldest = signals.math(f"{filled('MAX', ages)}/60", ages, "oldest")
-    return Graph(title, [oldest], alarm_level=signals.workflow.alarm_after_minutes)
+    lines = [signals.math(f"{key}/60", {key: ages[key]}, label) for key, label in labels.items()]
+    return Graph(title, lines, alarm_level=signals.workflow.alarm_after_minutes)
 
 
 def _airflow(signals: Signals) -> Row:
     calls = [
-        count(signals, {"ok": signals.own(Metric.AIRFLOW_LATENCY, "SampleCount")}, "answered"),
+        count(
+            signals, {"ok": signals.own(Metric.AIRFLOW_LATENCY, "SampleCount")}, "answered", _GREEN
+        ),
         count(signals, {"bad": signals.own(Metric.AIRFLOW_FAILURES)}, "no answer, or 5xx", _RED),
     ]
     times = [signals.own(Metric.AIRFLOW_LATENCY, each, each) for each in ("p50", "p95")]

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from aws_cdk import Stack
 from aws_cdk import aws_events as events
 from aws_cdk import aws_lambda as lambda_
-from constructs import Construct
+from constructs import IConstruct
 
 from dagbell.config import WorkflowConfig
 from dagbell.contract.names import WorkflowNames
@@ -50,5 +50,5 @@ def add_schedule(
     stack.nested_stack_resource.node.add_dependency(function)  # type: ignore[union-attr]
 
 
-def _has_schedule(scope: Construct) -> bool:
+def _has_schedule(scope: IConstruct) -> bool:
     return scope.node.try_find_child(_SCHEDULE) is not None

@@ -46,8 +46,8 @@ class Signals:
     def visible(self, statistic: str = "Maximum", queue: str | None = None) -> cloudwatch.Metric:
         return self.of_queue("ApproximateNumberOfMessagesVisible", statistic, queue)
 
-    def hidden(self) -> cloudwatch.Metric:
-        return self.of_queue("ApproximateNumberOfMessagesNotVisible")
+    def hidden(self, statistic: str = "Maximum") -> cloudwatch.Metric:
+        return self.of_queue("ApproximateNumberOfMessagesNotVisible", statistic)
 
     def dead_letters(self) -> cloudwatch.Metric:
         """The queue's depth, as SQS's count of sent messages misses those that it moved itself."""

@@ -29,7 +29,7 @@ class Graph(cloudwatch.ConcreteWidget):
         alarm_level: int | None = None,
     ) -> None:
         super().__init__(WIDTH // 3, 5)
-        self._properties = {
+        self._properties: dict[str, object] = {
             "title": title,
             "region": Aws.REGION,
             "period": lines[0].period.to_seconds(),
@@ -47,7 +47,8 @@ class Graph(cloudwatch.ConcreteWidget):
 
 
 def _entries(lines: Sequence[Line], first_on_the_right: int) -> list[list[Any]]:
-    expressions, metrics, hidden = [], [], {}
+    expressions, metrics = [], []
+    hidden: dict[str, cloudwatch.IMetric] = {}
     for number, line in enumerate(lines):
         side = "right" if number >= first_on_the_right else None
         options = {"label": line.label, "color": line.color, "yAxis": side}

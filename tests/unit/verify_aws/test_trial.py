@@ -127,10 +127,15 @@ def test_another_error_is_no_denial(trial, capsys):
 def ring(trial, summary):
     trial.stub("sqs").add_response("get_queue_url", {"QueueUrl": "url"})
     trial.stub("sqs").add_response("send_message", {"MessageId": "m"})
+    rang = datetime(2030, 1, 7, tzinfo=UTC)
+    trial.stub("cloudwatch").add_response(
+        "describe_alarms",
+        {"MetricAlarms": [{"StateValue": "ALARM", "StateUpdatedTimestamp": rang}]},
+    )
     trial.stub("cloudwatch").add_response(
         "describe_alarm_history",
         {"AlarmHistoryItems": [{"HistorySummary": summary}]},
-        {"AlarmName": f"{NAME}/check/dead-letters", "HistoryItemType": "Action"},
+        {"AlarmName": f"{NAME}/check/dead-letters", "HistoryItemType": "Action", "StartDate": rang},
     )
     return checks.alarm(trial)
 

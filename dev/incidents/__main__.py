@@ -1,0 +1,61 @@
+"""Plays incidents through the real function, and says which of the template's alarms would ring.
+
+The clock, AWS and Airflow are simulated. Alarms follow CloudWatch's documented rules.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+
+from incidents.catalogue import BAD_MORNING, INCIDENTS
+from incidents.drawing import draw
+from incidents.playing import Page, play
+from incidents.stack import synthesised
+from rig.tools import CHECKOUT
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make incidents", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of {', '.join(INCIDENTS)}")
+    parser.add_argument(
+        "--pictures",
+        type=Path,
+        default=CHECKOUT / ".rig/dashboards",
+        metavar="FOLDER",
+        help="where the dashboards are drawn: for each named incident, or else for a bad morning",
+    )
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.names if name not in INCIDENTS]:
+        parser.error(f"there is no incident {unknown[0]}. There are: {', '.join(INCIDENTS)}.")
+    arguments.pictures.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder:
+        stack = synthesised(Path(folder))
+
+    console = Console(highlight=False, markup=False)
+    console.print("Faults begin at 2:00 and end at 6:00, unless their title says otherwise.")
+    table = Table("Name", "Incident", "Alarms, from and to", box=None)
+    for name in arguments.names or INCIDENTS:
+        incident = INCIDENTS[name]
+        played = play(stack, incident)
+        table.add_row(name, incident.title, "\n".join(map(_describe, played.pages())) or "none")
+        if arguments.names:
+            subject = stack.config.names_of(incident.workflow).base
+            draw(stack.dashboards[subject], played, arguments.pictures / f"{name}.png")
+    console.print(table)
+    if not arguments.names:
+        played = play(stack, *BAD_MORNING)
+        for subject, widgets in stack.dashboards.items():
+            draw(widgets, played, arguments.pictures / f"{subject}.png")
+    console.print(f"The dashboards are drawn in {arguments.pictures}.")
+
+
+def _describe(page: Page) -> str:
+    times = (f"{m // 60}:{m % 60:02}" if m else "the end" for m in (page.rang, page.ended))
+    return f"{page.alarm.rpartition('/')[2]}, {' to '.join(times)}"
+
+
+if __name__ == "__main__":
+    main()

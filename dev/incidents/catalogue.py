@@ -1,0 +1,167 @@
+"""The incidents, and the harmless days that must page nobody. Times are minutes."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from operator import attrgetter
+
+from incidents.stage import Stage
+
+Action = Callable[[Stage], object]
+
+HOUR = 60
+DAY = 24 * HOUR
+BEGINS, ENDS = 2 * HOUR, 6 * HOUR
+
+
+@dataclass(frozen=True)
+class Incident:
+    title: str
+    minutes_between_messages: int | None
+    script: Mapping[int, Action]
+    minutes: int = 8 * HOUR
+    workflow: str = "orders"
+
+
+def setting(path: str, value: object) -> Action:
+    owner, _, name = path.rpartition(".")
+    return lambda stage: setattr(attrgetter(owner)(stage) if owner else stage, name, value)
+
+
+def lasting(path: str, wrong: object, right: object, begins: int = BEGINS) -> dict[int, Action]:
+    return {begins: setting(path, wrong), ENDS: setting(path, right)}
+
+
+def password(text: str) -> Action:
+    def change(stage: Stage) -> None:
+        stage.airflow.create_user(stage.airflow.username, text)
+        stage.airflow.users[stage.airflow.username].permissions = None
+        stage.airflow.tokens.clear()
+
+    return change
+
+
+def _only_starting(stage: Stage) -> None:
+    dag = stage.settings.dag_id
+    permissions = [("can_edit", f"DAG:{dag}"), ("can_create", f"DAG Run:{dag}")]
+    stage.airflow.create_user(stage.airflow.username, stage.airflow.password, permissions)
+
+
+def _bad_message(stage: Stage) -> None:
+    stage.queue.send("{")
+
+
+def _repair(stage: Stage) -> None:
+    stage.queue.dead_letters.clear()
+
+
+_STALL = lasting("is_scheduling", wrong=False, right=True)
+_FAILING = lasting("fails", lambda _: True, lambda _: False)
+_OUTAGE = lasting("pool.is_refusing", wrong=True, right=False)
+_PAUSE = lasting("dag.paused", wrong=True, right=False)
+
+INCIDENTS = {
+    "healthy": Incident("A healthy day", 2, {}, DAY),
+    "quiet": Incident("A day without a message", None, {}, DAY),
+    "burst": Incident("1,200 messages at once", 10, {BEGINS: lambda stage: stage.publish(1200)}),
+    "blip": Incident(
+        "Airflow is down for ten minutes",
+        1,
+        {BEGINS: _OUTAGE[BEGINS], BEGINS + 10: _OUTAGE[ENDS]},
+    ),
+    "old-user": Incident("The Airflow user may not read runs", 10, {0: _only_starting}),
+    "stall": Incident("The scheduler stalls, with a message a minute", 1, _STALL),
+    "stall-hourly": Incident("The scheduler stalls, with a message an hour", HOUR, _STALL),
+    "failing": Incident("Every run fails, with a message a minute", 1, _FAILING),
+    "failing-hourly": Incident("Every run fails, with a message an hour", HOUR, _FAILING),
+    "failing-some": Incident(
+        "One run in twenty fails", 1, lasting("fails", lambda n: n % 20 == 0, lambda _: False)
+    ),
+    "failing-unseen": Incident(
+        "Every run fails, and Airflow's API is down for an hour of it",
+        None,
+        {
+            **_FAILING,
+            BEGINS + 1: Stage.publish,
+            3 * HOUR: _OUTAGE[BEGINS],
+            4 * HOUR: _OUTAGE[ENDS],
+            ENDS + 1: Stage.publish,
+        },
+    ),
+    "paused-hourly": Incident("The DAG is paused, with a message an hour", HOUR, _PAUSE),
+    "paused-idle": Incident(
+        "The DAG is paused just after the last message", None, {BEGINS - 1: Stage.publish, **_PAUSE}
+    ),
+    "outage": Incident("Airflow refuses connections", 1, _OUTAGE),
+    "outage-one": Incident(
+        "Airflow refuses connections, with one message waiting",
+        None,
+        {**_OUTAGE, BEGINS + 1: Stage.publish},
+    ),
+    "unread": Incident(
+        "The mapping is disabled", 1, lasting("is_polling", wrong=False, right=True)
+    ),
+    "outage-unread": Incident(
+        "The mapping is disabled an hour into an outage",
+        1,
+        {
+            BEGINS: _OUTAGE[BEGINS],
+            BEGINS + 50: setting("minutes_between_messages", None),
+            BEGINS + HOUR: setting("is_polling", value=False),
+            ENDS - HOUR: _OUTAGE[ENDS],
+            ENDS: setting("is_polling", value=True),
+        },
+    ),
+    "password": Incident(
+        "The password is wrong", 1, {BEGINS: password("changed"), ENDS: password("admin")}
+    ),
+    "silence": Incident(
+        "The producer stops", 1, lasting("minutes_between_messages", None, 1), workflow="invoices"
+    ),
+    "renamed": Incident(
+        "The producer renames its event type",
+        1,
+        lasting("event_type", "bill", "invoice"),
+        workflow="invoices",
+    ),
+    "letters-daily": Incident(
+        "A dead letter waits ten minutes, on each of eight days",
+        None,
+        {
+            day * DAY + minute: action
+            for day in range(8)
+            for minute, action in ((BEGINS, _bad_message), (BEGINS + 10, _repair))
+        },
+        8 * DAY,
+    ),
+    "letter-left": Incident(
+        "A dead letter is left for over a week",
+        None,
+        {BEGINS: _bad_message, 7 * DAY + ENDS: _repair},
+        7 * DAY + 9 * HOUR,
+    ),
+}
+
+# What the dashboards are drawn from: three workflows at once, with two of them still in trouble.
+BAD_MORNING = (
+    Incident(
+        "A burst, and then a bug in the DAG",
+        1,
+        {HOUR: lambda stage: stage.publish(20), 4 * HOUR: setting("fails", lambda n: n % 4 > 0)},
+        6 * HOUR,
+    ),
+    Incident("A wrong password", 3, {5 * HOUR: password("changed")}, 6 * HOUR, workflow="invoices"),
+    Incident(
+        "An outage, a bad message, and a paused DAG",
+        5,
+        {
+            HOUR: _OUTAGE[BEGINS],
+            2 * HOUR: _OUTAGE[ENDS],
+            150: _bad_message,
+            3 * HOUR: _repair,
+            4 * HOUR: _PAUSE[BEGINS],
+            5 * HOUR: _PAUSE[ENDS],
+        },
+        6 * HOUR,
+        workflow="refunds",
+    ),
+)

@@ -1,0 +1,147 @@
+"""One workflow of the stack in memory, which reports to a simulated CloudWatch."""
+
+import json
+import logging
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import count, islice
+
+from dagbell.trigger.handler import Trigger
+from incidents.stack import Stack
+from simulation.cloudwatch.logs import Row
+from simulation.cloudwatch.metrics import Metrics
+from simulation.queue import Json
+from simulation.world import DAG_ID, LineCounter, World
+
+START = datetime(2030, 1, 7, tzinfo=UTC).timestamp()
+
+_TICK_SECONDS = 20
+_RUNS_A_TICK = 20
+_RECEIVES_THAT_SQS_SKIPS = 3
+
+
+@dataclass
+class Recording:
+    metrics: Metrics = field(default_factory=Metrics)
+    warnings: list[Row] = field(default_factory=list)
+
+
+class Stage(World):
+    """Its public attributes are the switches with which an incident is made."""
+
+    def __init__(self, stack: Stack, key: str, recording: Recording) -> None:
+        workflow = stack.config.workflows[key]
+        shared = {"watch_minutes", "max_concurrency", "max_queued_runs", "retry_hours"}
+        super().__init__(
+            name=stack.config.name,
+            workflow=key,
+            rules=workflow.reading_rules,
+            **workflow.model_dump(include=shared),
+        )
+        self.scheduler.now = START
+        self.airflow.keep_time_by(self.scheduler.clock)
+        self.dag = self.airflow.dags[DAG_ID]
+        self.is_scheduling = True
+        self.fails: Callable[[int], bool] = lambda _: False  # Takes the run's number.
+        self.minutes_between_messages: int | None = None
+        self.event_type = "invoice"
+        self._names = stack.config.names_of(key)
+        self._schedule = stack.schedules.get(self._names.base)
+        self._metrics = recording.metrics
+        self._numbers = count()
+        self._receives = 0
+        self.log = _Recorder(recording, self._names.log_group, self.scheduler.clock)
+
+    def play(self, script: dict[int, Callable[["Stage"], object]], minutes: int) -> None:
+        """`script` says what happens at the start of which minute."""
+        with self.running(runs_a_second=_RUNS_A_TICK / _TICK_SECONDS):
+            self.scheduler.start(self._watch)
+            for minute in range(minutes):
+                if action := script.get(minute):
+                    action(self)
+                if self.minutes_between_messages and minute % self.minutes_between_messages == 0:
+                    self.publish()
+                self.scheduler.sleep(30)
+                self._report_queues()
+                self.scheduler.sleep(30)
+
+    def publish(self, messages: int = 1) -> None:
+        for number in islice(self._numbers, messages):
+            self.queue.send(json.dumps({"record_id": f"ord_{number}", "type": self.event_type}))
+
+    def _execute(self, runs_a_second: float) -> None:
+        """A run starts at one tick and ends at the next."""
+        running: deque[tuple[int, str]] = deque()
+        started = 0
+        while True:
+            self.scheduler.sleep(_TICK_SECONDS)
+            if self.dag.paused or not self.is_scheduling:
+                continue
+            while running:
+                number, run_id = running.popleft()
+                self.dag.set_state(run_id, "failed" if self.fails(number) else "success")
+            end = min(started + round(runs_a_second * _TICK_SECONDS), len(self.dag.runs))
+            if started < end:
+                running.extend(enumerate(islice(self.dag.runs, started, end), started))
+                started = end
+            for _, run_id in running:
+                self.dag.set_state(run_id, "running")
+
+    def _watch(self) -> None:
+        """EventBridge starts it at some time in the scheduled minute."""
+        if not (schedule := self._schedule):
+            return
+        function = self._new_function()
+        for minute in count(schedule.first_minute, schedule.every_minutes):
+            due = START + minute * 60 + self.chance.uniform(0, 55)
+            self.scheduler.sleep(max(due - self.scheduler.now, 0))
+            self._call(function, schedule.event)
+
+    def _call(self, function: Trigger, event: Json) -> Json:
+        where = {"FunctionName": self._names.base}
+        self._metrics.put("AWS/Lambda", "Invocations", where, self.scheduler.now, 1)
+        return super()._call(function, event)
+
+    def _report_queues(self) -> None:
+        now, queue, names = self.scheduler.now, self.queue, self._names
+        messages = queue.messages.values()
+        visible = sum(each.visible_at <= now for each in messages)
+        ages = (now - m.sent_at for m in messages if m.receives < _RECEIVES_THAT_SQS_SKIPS)
+        for queue_name, metric, value in (
+            (names.queue, "ApproximateNumberOfMessagesVisible", visible),
+            (names.queue, "ApproximateNumberOfMessagesNotVisible", len(messages) - visible),
+            (names.queue, "ApproximateAgeOfOldestMessage", max(ages, default=0)),
+            (names.queue, "NumberOfMessagesReceived", queue.receives - self._receives),
+            (
+                names.dead_letter_queue,
+                "ApproximateNumberOfMessagesVisible",
+                len(queue.dead_letters),
+            ),
+        ):
+            self._metrics.put("AWS/SQS", metric, {"QueueName": queue_name}, now, value)
+        self._receives = queue.receives
+
+
+class _Recorder(LineCounter):
+    """Keeps the function's metrics and warnings, with the simulated time."""
+
+    def __init__(self, recording: Recording, log_group: str, clock: Callable[[], float]) -> None:
+        super().__init__()
+        self._recording = recording
+        self._log_group = log_group
+        self._clock = clock
+
+    def write(self, text: str) -> int:
+        if text.strip():
+            self._recording.metrics.put_embedded(json.loads(text), self._clock())
+        return len(text)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.WARNING:
+            text = logging.getLogger(record.name).handlers[0].format(record)
+            time = datetime.fromtimestamp(self._clock(), UTC)
+            event = {"@log": self._log_group, "@timestamp": time, "@message": text}
+            self._recording.warnings.append(json.loads(text) | event)
+        return False
