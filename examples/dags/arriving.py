@@ -1,6 +1,6 @@
 """DAGs in which each run waits for records of its own, and holds no worker slot meanwhile."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from airflow.sdk import dag, task
 
@@ -25,7 +25,12 @@ def example_paid_orders() -> None:
     ship.expand(record_id=paid.output)
 
 
-@dag(schedule="@daily", catchup=False, is_paused_upon_creation=True)
+@dag(
+    schedule="@daily",
+    start_date=datetime(2025, 1, 1, tzinfo=UTC),
+    catchup=False,
+    is_paused_upon_creation=True,
+)
 def example_todays_file() -> None:
     """The file has the same name every day, so `since` keeps yesterday's from counting."""
 

@@ -6,6 +6,7 @@ The connection `dagbell_cleanup` has Airflow's base URL as its host, with a logi
 import os
 import subprocess
 import sys
+from datetime import UTC, datetime
 
 from airflow.sdk import Connection, dag, task
 
@@ -24,7 +25,13 @@ def clean_up(*arguments: str) -> None:
     subprocess.run(command, env=os.environ | login, stderr=subprocess.STDOUT, check=True)  # noqa: S603
 
 
-@dag(schedule="@daily", catchup=False, max_active_runs=1, is_paused_upon_creation=True)
+@dag(
+    schedule="@daily",
+    start_date=datetime(2025, 1, 1, tzinfo=UTC),
+    catchup=False,
+    max_active_runs=1,
+    is_paused_upon_creation=True,
+)
 def example_cleaning_up() -> None:
     # Two days, so that a late or missed run leaves no gap. Findings fail the task.
     clean_up.override(task_id="scan")("scan", "--logs", "--since=2d", "--fail-on-findings")

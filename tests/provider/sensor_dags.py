@@ -15,7 +15,10 @@ from airflow.providers.amazon.aws.sensors.sqs import SqsSensor
 
 from dagbell import ConfigError
 from dagbell_airflow import RecordArrivalSensor, RecordIdSensor
-from dagbell_airflow.compat import task
+from dagbell_airflow.compat import IS_AIRFLOW_2, task
+
+if not IS_AIRFLOW_2:
+    from airflow.sdk import Asset
 
 
 class DiesOnce(RecordIdSensor):
@@ -104,17 +107,19 @@ with dag("swapped"):
     RecordIdSensor(task_id="queue", aws_conn_id="dagbell_arrivals")
 
 with DAG("printing", schedule=None, default_args={"email": "owner@example.com"}):
+    inlets = [] if IS_AIRFLOW_2 else [Asset("customers")]
 
-    @task(retries=1, retry_delay=0, email_on_retry=False)
-    def careless(ti=None, task_state_store=None):
+    @task(retries=1, retry_delay=0, email_on_retry=False, inlets=inlets)
+    def careless(ti=None, task_state_store=None, asset_state_store=None):
         """Only its first try prints the card, after more than a reply of the API may hold."""
         if ti.try_number == 1:
             for n in range(50):
                 print(n, "padding " * 12_000)
             print([{"Body": json.dumps({"note": "Paid with\n4111111111111111"})}])
             raise RuntimeError("The first try fails.")
-        if task_state_store:
+        if not IS_AIRFLOW_2:
             task_state_store.set("last/customer", {"iban": "DE89370400440532013000"})
+            asset_state_store[inlets[0]].set("last", "123-45-6789")
 
     @task
     def careful(n):

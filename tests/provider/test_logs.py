@@ -34,10 +34,10 @@ def test_a_card_that_a_task_printed_is_found_and_a_lost_log_is_counted(any_airfl
     code, report = scan("--dag", "printing", "--since", "1h")
     hidden.rename(lost)
     assert (code, report["unread_counts"]) == (1, {"task logs": 1})
-    assert [(each["place"], each["kind"], each["count"]) for each in report["findings"]] == [
-        ("task logs", "card number", 1),
-        *([("task state", "IBAN", 1)] if any_airflow.version == 3 else []),
-    ]
+    expected = {("task logs", "card number", 1)}
+    if any_airflow.version == 3:
+        expected |= {("task state", "IBAN", 1), ("asset state", "social security number", 1)}
+    assert {(each["place"], each["kind"], each["count"]) for each in report["findings"]} == expected
 
 
 def test_the_example_scans_and_scrubs_on_its_schedule(airflow):

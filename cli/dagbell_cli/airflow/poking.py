@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 _DEFER = "Set deferrable=True if it has that option, and otherwise mode='reschedule'."
 _ADVICE = {
-    "SqsSensor": "Let dagbell start the DAG, or use RecordIdSensor.",
+    "SqsSensor": "Let dagbell start the DAG, or use RecordArrivalSensor or RecordIdSensor.",
     "S3KeySensor": "Give a dagbell workflow the bucket as a source, or set deferrable=True.",
     "sensor": "Set mode='reschedule'.",
 }
