@@ -58,7 +58,7 @@ def test_the_index_lists_every_page():
 
 def test_the_files_that_contributors_are_sent_to_exist():
     """A path may start at any folder, as `sweeps.py` does in a paragraph about the gateway."""
-    folders = ("functions", "infra", "cli", "provider", "tests")
+    folders = ("functions", "infra", "cli", "provider", "dev", "tests")
     files = [file.as_posix() for folder in folders for file in (ROOT / folder).rglob("*.py")]
     text = TEXT["docs/explanation/architecture.md"] + TEXT["CONTRIBUTING.md"]
 
