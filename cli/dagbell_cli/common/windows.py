@@ -49,7 +49,7 @@ def closing_of(window: ListedWindow) -> str:
     if window.state == "open" and not is_overdue(window):
         return f"closes by {at}" if window.missing else f"closes at {at}"
     if window.is_behind_another:
-        return f"has waited since {at} for its key's last run to end"
+        return f"was due at {at}, and starts once Airflow says that its key's last run has ended"
     if window.state == "closed":
         return f"closed at {at}, and Airflow has not taken its run yet"
     return f"was due at {at}, and has not been woken"

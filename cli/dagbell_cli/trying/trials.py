@@ -1,10 +1,11 @@
 """Reads samples with the function's own code, and notes what would become of each event."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from dagbell.config import Config
+from dagbell.config import Config, WorkflowConfig
 from dagbell.core.reasons import Ignore, Reject, RejectError
 from dagbell.core.runs import Event, runs_for
 from dagbell.reading.applying import rules_for
@@ -13,7 +14,6 @@ from dagbell.reading.envelopes import payloads_in
 from dagbell.reading.ids import loggable_event_id
 from dagbell.reading.payloads import Payload
 from dagbell.reading.rules import ReadingRules
-from dagbell.reading.shaping import Shaping
 from dagbell_cli.trying.hints import envelope_shown, fields_of, likely_id_paths, what_it_read
 from dagbell_cli.trying.samples import Sample
 
@@ -136,15 +136,19 @@ def _runs(event: Event, config: Config, workflow: str, *, is_named: bool) -> lis
             # A shared run is named after its pack or window, which depends on what else arrives.
             "run_id": run.id if is_named and not (settings.pack or settings.gather) else None,
             **shaping.preview(run.shape, run.record_ids),
-            **_window(shaping, run.record_ids),
+            **_window(settings, run.record_ids),
         }
         for run in runs
     ]
 
 
-def _window(shaping: Shaping, record_ids: Sequence[str]) -> dict[str, Any]:
+def _window(workflow: WorkflowConfig, record_ids: Sequence[str]) -> dict[str, Any]:
+    shaping = workflow.shaping
     if not (rules := shaping.gathering):
         return {}
     pieces = shaping.pieces_of(record_ids[0])
     missing = [each for each in rules.awaited(pieces) if each not in record_ids]
-    return {"window": {"key": rules.key_text(pieces), "missing": missing}}
+    bodies = {each: json.dumps({"record_id": each}) for each in missing}
+    rule = ReadingRules(id_pattern=workflow.id_pattern, screen=workflow.screen)
+    refused = [each for each, body in bodies.items() if read_body(body, "", rule)[0].skip]
+    return {"window": {"key": rules.key_text(pieces), "missing": missing, "refused": refused}}

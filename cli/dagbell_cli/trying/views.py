@@ -85,6 +85,7 @@ def _rows(trial: Trial, workflow: WorkflowConfig) -> Iterator[Row]:
         if window := run.get("window"):
             yield "Window", [window["key"] or "the workflow's only one"]
             yield "Waits for", window["missing"]
+            yield "Warning", [f"The ID rule would refuse {each}." for each in window["refused"]]
         if run["run_id"]:
             yield "Run ID", [run["run_id"]]
         ids = _listed([json.dumps(each, ensure_ascii=False) for each in run["conf"]["record_ids"]])

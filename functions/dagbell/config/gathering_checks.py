@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from dagbell.config.schema import GatherConfig, WorkflowConfig
+from dagbell.config.schema import GatherConfig, SourceConfig, WorkflowConfig
+from dagbell.config.values import is_deferred
 from dagbell.core.reasons import Reject, RejectError
 from dagbell.reading.ids import record_id
 from dagbell.reading.shaping import S3_URI
-from dagbell.reading.templates import Template
+from dagbell.reading.templates import Template, parse_template
 
 # With the longest retry_hours, a wake-up then still ends within the 14 days that SQS keeps it.
 _MAX_WAIT_SECONDS = 7 * 86_400
@@ -104,7 +105,14 @@ def _refusal(until: Template) -> str | None:
     return None
 
 
-def gathering_risks(gather: GatherConfig) -> Iterator[str]:
+def gathering_risks(workflow: WorkflowConfig, gather: GatherConfig) -> Iterator[str]:
+    for index, text in enumerate(gather.until):
+        if "*" in text:
+            yield f"gather.until[{index}]: * is no wildcard here. Name each file, or a marker."
+        elif _is_filtered_out(parse_template(text), workflow.sources):
+            yield f"gather.until[{index}]: no source's bucket, prefix and suffix let this file in."
+    if len(gather.until) > 1 and not gather.max_wait_seconds:
+        yield "gather.max_wait_seconds: with 0, a window has no time to wait for all of until."
     if gather.quiet_seconds and gather.quiet_seconds >= gather.max_wait_seconds:
         yield "gather.quiet_seconds: has no effect, as max_wait_seconds always comes first."
     if gather.key and "{" not in gather.key:
@@ -112,3 +120,16 @@ def gathering_risks(gather: GatherConfig) -> Iterator[str]:
             "gather.key: names no piece, so all events share one window. To name one, put it in "
             "braces, as in {id}."
         )
+
+
+def _is_filtered_out(until: Template, sources: Sequence[SourceConfig]) -> bool:
+    """Whether it is a file in S3 that none of the sources would send."""
+    start, end = until.literals[0], until.literals[-1]
+
+    def may_send(source: SourceConfig) -> bool:
+        prefix = f"s3://{source.bucket}/{source.prefix}"
+        starts_well = start.startswith(prefix) or prefix.startswith(start)
+        ends_well = end.endswith(source.suffix) or source.suffix.endswith(end)
+        return not source.bucket or is_deferred(prefix) or (starts_well and ends_well)
+
+    return bool(sources) and start.startswith("s3://") and not any(map(may_send, sources))

@@ -98,7 +98,7 @@ def shaping_risks(workflow: WorkflowConfig) -> Iterator[str]:
         elif not isinstance(value, str) and re.search(r"\{[A-Za-z_]\w*\}", json.dumps(value)):
             yield f"conf.{key}: text inside a list or a table is no template, and is sent as it is."
     if workflow.gather:
-        yield from gathering_risks(workflow.gather)
+        yield from gathering_risks(workflow, workflow.gather)
     templates = workflow.shaping.templates.values()
     if workflow.pack and any({"id", "key"} & set(each.names) for each in templates):
         yield "pack: has no effect, because conf differs for each ID and so each gets its own run."

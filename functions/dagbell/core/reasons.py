@@ -106,7 +106,7 @@ class Reject(Reason):
     )
     WINDOW_FULL = (
         "window_full",
-        "A window that waits for until has max_ids_per_run IDs. Raise that, then redrive it.",
+        "A window that waits for until has no room for these IDs. Raise max_ids_per_run.",
     )
     GATHERING_CHANGED = (
         "gathering_changed",

@@ -75,9 +75,23 @@ def test_a_mistake_is_named(gather, workflow, error):
     assert error in str(raised.value)
 
 
+def from_bucket(**filters):
+    return DAILY | {"sources": [{"bucket": "landing", **filters}]}
+
+
 @pytest.mark.parametrize(
-    ("gather", "warning"),
-    [({"quiet_seconds": 60}, "quiet_seconds: has no effect"), ({"key": "id"}, "names no piece")],
+    ("gather", "workflow", "warning"),
+    [
+        ({"quiet_seconds": 60}, {}, "quiet_seconds: has no effect"),
+        ({"key": "id"}, {}, "names no piece"),
+        ({"until": ["s3://landing/*.csv"]}, {}, "* is no wildcard"),
+        ({"until": ["a", "b"], "max_wait_seconds": 0}, {}, "no time to wait"),
+        ({"key": "{date}", "until": [ORDERS]}, from_bucket(suffix=".json"), "let this file in"),
+        ({"key": "{date}", "until": [ORDERS]}, from_bucket(prefix="out/"), "let this file in"),
+        ({"key": "{date}", "until": [ORDERS]}, from_bucket(prefix="in/2", suffix=".csv"), None),
+    ],
 )
-def test_a_setting_without_effect_is_warned_of(gather, warning):
-    assert any(warning in each for each in risks(parse(gather)))
+def test_a_setting_that_is_probably_a_mistake_is_warned_of(gather, workflow, warning):
+    found = [each for each in risks(parse(gather, **workflow)) if "gather." in each]
+
+    assert [warning in each for each in found] == ([True] if warning else [])

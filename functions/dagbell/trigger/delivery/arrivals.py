@@ -40,11 +40,13 @@ Deliver = Callable[[Sequence[Arrival]], Iterable[tuple[Arrival, Outcome]]]
 def arrivals_of(message: Message, event: Event, settings: TriggerSettings) -> list[Arrival]:
     """Raises `RejectError` if a record ID does not give the conf or the date."""
     shaping = settings.shaping
+    # A join refuses what it has no room for, and the cure must not change the chunks' keys.
+    is_join = shaping.gathering and shaping.gathering.until
     chunks = runs_for(
         event,
         name=settings.name,
         workflow=settings.workflow,
-        max_ids_per_run=settings.max_ids_per_run,
+        max_ids_per_run=len(event.record_ids) if is_join else settings.max_ids_per_run,
         max_bytes=MAX_STORED_BYTES if settings.packs or shaping.gathering else MAX_CONF_BYTES,
         shape_of=shaping.shape_of if shaping.reads_ids else None,
     )

@@ -81,10 +81,13 @@ class Table:
         wanted: Any = {
             self._table: {"Keys": [{KEY: {"S": key}} for key in keys], "ConsistentRead": True}
         }
-        for _ in range(TRIES):
+        tries_in_vain = 0
+        while tries_in_vain < TRIES:  # Large items come a megabyte at a time.
             with calling_dynamodb(self._deadline):
                 response = self._client.batch_get_item(RequestItems=wanted)
-            yield from response["Responses"].get(self._table, [])
+            items = response["Responses"].get(self._table, [])
+            tries_in_vain += not items
+            yield from items
             if not (wanted := response.get("UnprocessedKeys")):
                 return
         raise DeferError(Defer.LEDGER_UNAVAILABLE, "UnprocessedKeys")

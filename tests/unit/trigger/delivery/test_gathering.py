@@ -109,7 +109,7 @@ def test_a_wait_of_a_week_is_kept_to_the_second_and_costs_few_receives(scene):
         world.scheduler.sleep(2)
 
     assert -1 <= world.runs[0][0] - opened - 7 * 24 * HOUR <= 5
-    assert world.wake_ups.receives < 20
+    assert world.wake_ups.receives < 25
 
 
 def test_each_key_has_its_own_window_with_each_id_once_in_order_of_arrival(scene):
@@ -244,6 +244,59 @@ def test_a_full_join_keeps_room_for_its_marker_and_refuses_the_surplus(scene):
 
     assert world.ran() == [["ord_1_a", "ord_1_b", "ord_1_done"]]
     assert [each["record_id"] for each in world.letters()] == ["ord_1_c"]
+
+
+def test_a_join_takes_or_refuses_an_event_whole_so_that_its_redrive_doubles_nothing(scene):
+    settings = {"max_ids_per_run": 5}
+    world = scene(until=["ord_1_done"], max_wait_seconds=60, if_incomplete="run", settings=settings)
+    sent = [f"ord_1_{n}" for n in range(8)]
+    world.queue.send(json.dumps({"record_ids": sent}))
+
+    world.work_off(HOUR)
+
+    assert (world.ran(), world.letters()) == ([], [{"record_ids": sent}])
+
+
+def test_a_pause_does_not_split_a_join_whose_files_came_in_time(scene):
+    world = scene(key="{key}", until=BOTH, max_wait_seconds=600)
+    world.deliver("ord_1_left", "ord_2_left")
+    world.tags["dagbell:paused"] = "yes"
+    world.scheduler.sleep(100)
+    world.send("ord_1_right")
+    world.scheduler.sleep(3 * HOUR)
+
+    world.tags.clear()
+    world.work_off(HOUR)
+
+    assert world.ran() == [["ord_1_left", "ord_1_right"]]
+    assert [each["record_ids"] for each in world.letters()] == [["ord_2_left"]]
+
+
+def test_a_join_that_ends_early_does_not_keep_a_wake_up_in_flight_for_hours(scene):
+    world = scene(key="{key}", until=BOTH, max_wait_seconds=6 * HOUR)
+    world.deliver("ord_1_left")
+    world.scheduler.sleep(1000)
+    world.deliver("ord_1_right")
+
+    world.until(lambda: not world.wake_ups.messages, within=1000)
+
+    assert len(world.runs) == 1
+
+
+def test_windows_that_dynamodb_gives_one_at_a_time_are_all_read(scene):
+    world = scene(key="{key}", max_wait_seconds=HOUR)
+    world.deliver(*(f"ord_{n}_a" for n in range(8)))
+    get = world.table.batch_get_item
+
+    def one_at_a_time(**request):
+        wanted = request["RequestItems"]["windows"]
+        first, *rest = wanted["Keys"]
+        reply = get(RequestItems={"windows": wanted | {"Keys": [first]}})
+        return reply | {"UnprocessedKeys": rest and {"windows": wanted | {"Keys": rest}}}
+
+    world.table.batch_get_item = one_at_a_time
+
+    assert len(world.listed()["windows"]) == 8
 
 
 def test_a_window_keeps_collecting_while_its_keys_last_run_goes_on(scene):

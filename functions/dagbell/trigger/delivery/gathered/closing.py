@@ -68,7 +68,7 @@ class Closer:
         except DeferError as error:
             return self._all_deferred([message for message, _ in wake_ups], Deferred.after(error))
         attempts = {name: _Attempt(window) for name, window in windows.items()}
-        for attempt in attempts.values():  # First, as a slow Airflow must not keep any open.
+        for attempt in attempts.values():  # First, as the calls to Airflow can be slow.
             with suppress(DeferError):
                 self._close(attempt)
         for attempt in sorted(attempts.values(), key=lambda each: each.window.closes_at):

@@ -32,7 +32,7 @@ from dagbell.trigger.delivery.table import (
 _WINDOW = "window#"
 _MAX_TRANSACTION_BYTES = 3_000_000  # DynamoDB allows 4 MB, and storing JSON as text adds some.
 _TRIES_AGAINST_JOINERS = 20
-_WINDOWS_PER_PAGE = 40  # This many of the largest fit DynamoDB's reply of 16 MB.
+_WINDOWS_PER_PAGE = 100
 
 Place = dict[str, Any]  # An entry of the index of unfinished windows.
 

@@ -7,6 +7,7 @@ import json
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from dagbell.core.batching import batches
@@ -25,6 +26,7 @@ _MAX_HIDING_SECONDS = 11 * 3600  # SQS allows 12 hours, counted from the receive
 # The write that a wake-up announces comes within the longest invocation, or a little after it.
 _SECONDS_TO_WAIT_FOR_WRITE = 1800
 _SECONDS_BEFORE_A_SWEEP = 60
+_WINDOWS_PER_SWEEP = 1000  # The watch needs the rest of the invocation.
 _MAX_NAME_LENGTH = 100
 
 
@@ -54,7 +56,8 @@ def seconds_to_hide(
         waits.append(age)
     if wake_up.is_spare or not waits:
         return None
-    return _whole_seconds(min(waits), _MAX_HIDING_SECONDS)
+    # A join that ends early leaves its first wake-up behind, which must not stay in flight long.
+    return _whole_seconds(min(*waits, max(age, _MAX_DELAY_SECONDS)), _MAX_HIDING_SECONDS)
 
 
 class WakeUps:
@@ -84,7 +87,7 @@ class WakeUps:
                 return  # They are not being read, so more would only pile up.
         except AWS_ERRORS as error:
             raise DeferError(Defer.WAKE_UP_UNSENT, error_code(error)) from None
-        overdue = ledger.overdue(now - _SECONDS_BEFORE_A_SWEEP)
+        overdue = islice(ledger.overdue(now - _SECONDS_BEFORE_A_SWEEP), _WINDOWS_PER_SWEEP)
         for names in batches(overdue, max_count=MAX_BATCH_ENTRIES):
             self.send({WakeUp(name, is_spare=True): 0 for name in names})
 

@@ -16,6 +16,9 @@ from dagbell.trigger.delivery.arrivals import MAX_STORED_BYTES
 # A request for a run that got no answer may still arrive. The dead letter waits this long, so that
 # whoever redrives it sees whether the run exists.
 _SECONDS_FOR_LATE_REQUESTS = 900
+# What held up a join's wake-up for this long, such as a pause, may have held up its last event too.
+_SECONDS_LATE = 30
+_LONGEST_GRACE_SECONDS = 1200  # A deferred message comes back within 15 minutes.
 _MISSING_IDS_NAMED = 10
 
 
@@ -38,6 +41,7 @@ class Window:
     missing: tuple[str, ...] = ()
     deadline: float
     closes_at: float
+    had_grace: bool = False
     # The key's previous window, until this one's turn has come. No run is asked for before that.
     after: str | None = None
     run_id: str | None = None  # The run that it has, or that it may have if it was refused.
@@ -102,6 +106,9 @@ def in_turn(window: Window) -> Window:
 def closed_if_due(window: Window, rules: Gathering, now: float) -> Window:
     if window.state is not State.OPEN or window.after or now < window.closes_at:
         return window
+    if window.missing and not window.had_grace and now - window.closes_at > _SECONDS_LATE:
+        later = now + min(now - window.closes_at, _LONGEST_GRACE_SECONDS)
+        return replace(window, deadline=later, closes_at=later, had_grace=True)
     if window.missing and rules.if_incomplete == "reject":
         named = ", ".join(window.missing[:_MISSING_IDS_NAMED])
         others = len(window.missing) - _MISSING_IDS_NAMED
