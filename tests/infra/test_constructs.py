@@ -83,7 +83,9 @@ def test_cdk_objects_stand_for_their_names_and_arns(stack):
     assert "role/OnCall" in str(template.all_of("Lambda::ResourcePolicy"))
 
 
-def test_the_nested_alarms_reach_another_stacks_topic_and_can_be_combined(stack):
+def test_the_nested_alarms_reach_another_stacks_topic_and_can_be_combined(tmp_path):
+    context = {"@aws-cdk/core:defaultCrossStackReferences": "strong"}
+    stack = Stack(App(outdir=str(tmp_path), context=context), "own")
     topic = sns.Topic(Stack(stack.node.root, "shared"), "Alarms")
     orders = Workflow(stack, "orders", name="own", dag_id="d", airflow=AIRFLOW, alarm_topic=topic)
     cloudwatch.CompositeAlarm(stack, "Any", alarm_rule=cloudwatch.AlarmRule.any_of(*orders.alarms))

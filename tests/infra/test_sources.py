@@ -10,7 +10,8 @@ QUEUES = f"arn:aws:sqs:{REGION}:{ACCOUNT}:acme-"
 
 
 def rules(template, workflow):
-    return [r for r in template.all_of("Events::Rule") if r["Name"].startswith(f"acme-{workflow}-")]
+    sources = (rule for rule in template.all_of("Events::Rule") if "EventPattern" in rule)
+    return [r for r in sources if r["Name"].startswith(f"acme-{workflow}-")]
 
 
 def test_a_buckets_rule_needs_both_its_prefix_and_its_suffix(template):

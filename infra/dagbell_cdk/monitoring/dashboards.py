@@ -51,11 +51,11 @@ def add_overview(
         for each in workflows
         if each.has_dashboard
     )
-    heading = cloudwatch.TextWidget(markdown=f"**Details:** {links}", width=WIDTH, height=1)
+    heading: Row = [cloudwatch.TextWidget(markdown=f"**Details:** {links}", width=WIDTH, height=1)]
     log_groups = [*_log_groups(workflows), *(each.log_group for each in sections)]
     rows: list[Row] = [
         _ringing(alarms),
-        *([[heading]] if links else []),
+        *([heading] if links else []),
         *(summary(each.signals) for each in workflows),
         *(each.graphs for each in sections),
         *_latest_failures(log_groups),
