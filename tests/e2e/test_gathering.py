@@ -9,6 +9,7 @@ from tests.support.examples import blocks
 
 PAGE = "docs/how-to/gathering.md"
 CUSTOMERS, DAILY, EXPORTS, *_ = blocks("toml", PAGE)
+BUCKET = "gathered"  # Other tests' workflows listen to the manual's bucket.
 DAG_IDS = {"customers": "process_orders", "daily": "build_daily", "exports": "process_invoices"}
 
 
@@ -18,12 +19,12 @@ def config_of(airflow, *examples):
         _, _, rest = text.partition(f"[workflows.{key}]\n")
         line = rest.splitlines()[0]
         text = text.replace(line, f'dag_id = "{dag_id}"\nairflow.secret = "gathers/{key}"')
-    return text
+    return text.replace("landing", BUCKET)
 
 
 @pytest.fixture(scope="module")
 def stack(aws, airflow3, tmp_path_factory):
-    aws.client("s3").create_bucket(Bucket="landing")
+    aws.client("s3").create_bucket(Bucket=BUCKET)
     for key, dag_id in DAG_IDS.items():
         rig.create_login(aws, airflow3, dag_id=dag_id, secret=f"gathers/{key}")
     config = config_of(airflow3, CUSTOMERS, DAILY, EXPORTS)
@@ -33,8 +34,8 @@ def stack(aws, airflow3, tmp_path_factory):
 @pytest.fixture(scope="module")
 def upload(aws):
     def put(key):
-        aws.client("s3").put_object(Bucket="landing", Key=key, Body=b"x")
-        return f"s3://landing/{key}"
+        aws.client("s3").put_object(Bucket=BUCKET, Key=key, Body=b"x")
+        return f"s3://{BUCKET}/{key}"
 
     return put
 
@@ -50,14 +51,7 @@ def result_of(airflow, workflow, record_ids):
         what="the window to become a run",
         timeout=120,
     )[0]
-    return rig.wait_until(
-        lambda: airflow.query(
-            "SELECT value FROM xcom WHERE key = 'return_value' "
-            f"AND dag_id = '{workflow.dag_id}' AND run_id = '{run_id}'"
-        ),
-        what="its task to end",
-        timeout=120,
-    )[0][0]
+    return airflow.wait_for_task(workflow.dag_id, run_id)
 
 
 def test_forty_changes_to_a_customer_are_one_run(stack, airflow3, new_id):
@@ -72,7 +66,7 @@ def test_forty_changes_to_a_customer_are_one_run(stack, airflow3, new_id):
 
 
 def test_a_day_runs_for_its_date_once_both_files_are_there(stack, airflow3, upload):
-    daily, customers = stack.workflow("daily"), "s3://landing/in/2025-06-01/customers.csv"
+    daily, customers = stack.workflow("daily"), f"s3://{BUCKET}/in/2025-06-01/customers.csv"
     orders = upload("in/2025-06-01/orders.csv")
     daily.wait_for_log("gathered", record_ids=[orders])
 

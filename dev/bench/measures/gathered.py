@@ -63,7 +63,7 @@ def _gathered_rate(stage: Stage, poller: Poller, keys: int, events: int = _EVENT
     held = f"SELECT conf FROM dag_run WHERE dag_id = '{PAUSED_DAG}'"
 
     def runs_once_all_ran() -> list[list[str]] | None:
-        runs = [conf["record_ids"] for (conf,) in stage.airflow.query(held)]
+        runs = [json.loads(conf)["record_ids"] for (conf,) in stage.airflow.query(held)]
         return runs if sum(map(len, runs)) >= events else None
 
     runs = rig.wait_until(runs_once_all_ran, what="the windows to close", timeout=300, interval=1)
