@@ -23,8 +23,8 @@ from dagbell_cli.publishing.reconcile import reconcile
 from dagbell_cli.publishing.replay import replay
 from dagbell_cli.repair import approvals, dlq, rows
 from dagbell_cli.repair.audit import audit
-from dagbell_cli.repair.sql import sql
 from dagbell_cli.repair.pause import pause, resume
+from dagbell_cli.repair.sql import sql
 from dagbell_cli.setup.check import check
 from dagbell_cli.setup.init import init
 from dagbell_cli.trying.command import try_

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator, Sequence
 
 from dagbell.contract.questions import Question
-from dagbell.contract.runs import ENDED, ListedRun, State
 from dagbell.core.deferrals import Defer
+from dagbell.core.listed_runs import ENDED, ListedRun, State
 from dagbell_cli.common.asking import Function, Json, NoAnswerError
 from dagbell_cli.common.output import counted, progress_bar
 

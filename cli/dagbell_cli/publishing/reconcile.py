@@ -11,8 +11,8 @@ from botocore.exceptions import ClientError
 
 from dagbell.config import WorkflowConfig
 from dagbell.contract.names import WorkflowNames
-from dagbell.contract.runs import ListedRun
 from dagbell.core.errors import ConfigError
+from dagbell.core.listed_runs import ListedRun
 from dagbell.sqs.queue import Queue
 from dagbell_cli.common.asking import Function
 from dagbell_cli.common.deployment import Deployment

@@ -10,8 +10,8 @@ import typer
 
 from dagbell import Publisher
 from dagbell.contract.questions import Question
-from dagbell.contract.runs import ENDED
 from dagbell.core.errors import ConfigError, DagbellError, PublishError
+from dagbell.core.listed_runs import ENDED
 from dagbell.core.runs import digest
 from dagbell_cli.common.asking import Function, NoAnswerError
 from dagbell_cli.common.deployment import Deployment

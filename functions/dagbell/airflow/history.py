@@ -12,8 +12,8 @@ from typing import Any, Self
 
 from dagbell.airflow.client import Airflow
 from dagbell.airflow.transport import REPLY_TOO_LARGE
-from dagbell.contract.runs import ENDED, ListedRun, State
 from dagbell.core.deferrals import DeferError
+from dagbell.core.listed_runs import ENDED, ListedRun, State
 from dagbell.core.runs import RUN_ID_PREFIX
 
 _Json = Mapping[str, Any]

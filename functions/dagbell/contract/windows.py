@@ -1,9 +1,9 @@
 """What a workflow's function says about its windows when the CLI asks."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any
 
-NO_WINDOWS = {"answer": {"windows": [], "start": None}}
+NO_WINDOWS: dict[str, Any] = {"answer": {"windows": [], "start": None}}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -12,7 +12,7 @@ class ListedWindow:
 
     name: str  # It is also the ID that its run will have.
     key: str
-    state: Literal["open", "closed", "refused"]
+    state: str  # Open, closed or refused.
     record_ids: list[str]
     missing: list[str]
     closes_at: float

@@ -10,10 +10,10 @@ from dagbell.airflow.client import Airflow
 from dagbell.airflow.history import Cursor, History, RunsUnreadableError
 from dagbell.airflow.transport import Transport
 from dagbell.contract.questions import QUESTION_KEY, Question
-from dagbell.contract.runs import ENDED
 from dagbell.contract.settings import TriggerSettings
 from dagbell.core.deadline import Deadline
 from dagbell.core.deferrals import Defer, DeferError
+from dagbell.core.listed_runs import ENDED
 from dagbell.trigger.connecting import connect_to_airflow
 from dagbell.trigger.doctor import explained, report
 from dagbell.trigger.notes import Notes

@@ -62,7 +62,7 @@ class Closer:
         self, messages: Sequence[Message]
     ) -> tuple[list[Verdict], list[tuple[Message, int]]]:
         """Returns what became of the windows, and the wake-ups that stay, each with its wait."""
-        wake_ups = [(each, found) for each in messages if (found := wake_up_in(each.body))]
+        wake_ups = [(each, read) for each in messages if (read := wake_up_in(each.body))]
         try:
             windows = self._ledger.windows(wake_up.window for _, wake_up in wake_ups)
         except DeferError as error:
