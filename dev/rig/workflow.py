@@ -7,6 +7,7 @@ from typing import Any
 
 from dagbell import Publisher
 from dagbell.contract.names import WorkflowNames
+from dagbell_cli.inspection.log_search import about_one_event_each
 from rig.aws import Aws
 from rig.queues import Letter, Queue
 from rig.waiting import wait_until
@@ -37,8 +38,7 @@ class Workflow:
         """The JSON lines with these values, such as `log("started", event_id="e1")`."""
         wanted = fields if message is None else {"message": message, **fields}
         lines = [json.loads(line) for line in self.log_text().split("\n") if line.startswith("{")]
-        # A deferral is logged once for a whole batch, with its events in `waiting`.
-        lines = [line | each for line in lines for each in line.get("waiting", [{}])]
+        lines = list(about_one_event_each(lines))
         return [line for line in lines if all(line.get(key) == wanted[key] for key in wanted)]
 
     def wait_for_log(self, message: str, **fields: object) -> LogLine:

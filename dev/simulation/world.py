@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
+import boto3
 from botocore.exceptions import ConnectionClosedError
 
 from dagbell.contract.settings import TriggerSettings
@@ -141,6 +142,7 @@ class World:
         ledger = FaultyLedger(self._ledger, self.faults)
         with (
             patch("boto3.client", lambda service, *_, **__: clients[service]),
+            patch("dagbell.trigger.handler.connect_to_dynamodb", lambda: boto3.client("dynamodb")),
             patch("dagbell.trigger.delivery.ledger.DynamoLedger", lambda *_: ledger),
             patch("urllib3.PoolManager", lambda **_: self.pool),
         ):

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import rig
 from dagbell.core.batching import batches
+from dagbell_cli.inspection.log_search import about_one_event_each, lines_in
 from rig.poller import Poller, poller_for
 from rig.processes import scratch_folder
 from soak.tally import Ending, Tally, tally
@@ -63,7 +64,8 @@ def _soak(
             )
     faults["functions killed in an invocation"] = len(poller.errors)
     output = "".join(function.output() for function in poller.functions)
-    faults["repeats that the function recognised"] = output.count('"message":"duplicate"')
+    said = [line.get("message") for line in about_one_event_each(lines_in(output))]
+    faults["repeats that the function recognised"] = said.count("duplicate")
     runs = [(0.0, record_ids) for record_ids in airflow.received_ids(dag_id).values()]
     return tally(messages, runs, Ending(), faults)
 

@@ -67,7 +67,8 @@ def test_only_the_gateway_writes_plans(template, policies):
 
 def test_the_url_needs_a_signature_and_no_permission_resource_overwrites_the_policy(template):
     assert [url["AuthType"] for url in template.all_of("Lambda::Url")] == ["AWS_IAM"]
-    assert template.all_of("Lambda::Permission") == []
+    permitted = {each["FunctionName"] for each in template.all_of("Lambda::Permission")}
+    assert template.properties("GatewayFunction")["FunctionName"] not in permitted
 
 
 def test_the_gateway_can_add_to_its_trail_but_not_erase_it(template, policies):

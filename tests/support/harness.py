@@ -14,6 +14,7 @@ import boto3
 from dagbell.contract.settings import TriggerSettings
 from dagbell.reading.rules import ReadingRules
 from dagbell.trigger.handler import Trigger
+from dagbell_cli.inspection.log_search import about_one_event_each
 from fakes.server import HANG_UP
 
 SECRET = "acme/airflow"
@@ -170,10 +171,7 @@ class Harness:
         return self._output.getvalue()
 
     def logs(self, what):
-        """A deferral's line covers a batch, and is given here once for each event in it."""
-        return [
-            line | each for line in self.whole_lines(what) for each in line.get("waiting", [{}])
-        ]
+        return list(about_one_event_each(self.whole_lines(what)))
 
     def whole_lines(self, what):
         return [line for line in self._lines() if line.get("message") == what]

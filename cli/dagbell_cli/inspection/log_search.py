@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from dagbell.contract.names import WorkflowNames
@@ -43,6 +43,12 @@ def lines_in(entry: str) -> Iterator[Line]:
                 yield json.loads(line)
             except ValueError:
                 continue  # A timeout can cut a log line short.
+
+
+def about_one_event_each(lines: Iterable[Line]) -> Iterator[Line]:
+    """A line that lists several events is repeated for each."""
+    for line in lines:
+        yield from (line | entry for entry in line.get("events") or line.get("waiting") or [{}])
 
 
 def _search_term(text: str) -> str:

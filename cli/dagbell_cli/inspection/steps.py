@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from dagbell.contract.names import WorkflowNames
 from dagbell.reading.ids import loggable_event_id
 from dagbell_cli.common.times import written
-from dagbell_cli.inspection.log_search import Line, entries_with, lines_in
+from dagbell_cli.inspection.log_search import Line, about_one_event_each, entries_with, lines_in
 
 if TYPE_CHECKING:
     from mypy_boto3_logs import CloudWatchLogsClient
@@ -73,14 +73,8 @@ def _lines_about(
     event_id = loggable_event_id(wanted)
     found = (each for text in {wanted, event_id} for each in entries_with(text, logs, names, start))
     for at, entry in sorted(dict.fromkeys(found), key=lambda each: each[0]):
-        for line in _about_one_event_each(lines_in(entry)):
+        for line in about_one_event_each(lines_in(entry)):
             other_ids = (line.get(key) for key in ("message_id", "run_id", "window"))
             is_ours = line.get("event_id") == event_id or wanted in other_ids
             if "record_ids" in line and (is_ours or wanted in line["record_ids"]):
                 yield line | {"at": written(at)}
-
-
-def _about_one_event_each(lines: Iterable[Line]) -> Iterator[Line]:
-    """A deferral is logged once for a whole batch, with its events in `waiting`."""
-    for line in lines:
-        yield from (line | entry for entry in line.get("waiting", [{}]))

@@ -102,6 +102,11 @@ class Message:
     def is_redriven(self) -> bool:
         return FIRST_ID_ATTRIBUTE in self.attributes
 
+    @property
+    def is_returning(self) -> bool:
+        """Whether a function may have worked on it before."""
+        return self.receive_count > 1 or self.is_redriven
+
 
 @dataclass(frozen=True, slots=True)
 class Outgoing:

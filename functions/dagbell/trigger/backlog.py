@@ -3,6 +3,9 @@
 While a full backlog is draining, the function waits for room with its batch. Lambda then leaves the
 other messages unread, which costs nothing and keeps their order. Messages are deferred only when
 the backlog stands still, or when the invocation has to end.
+
+After a quiet spell, one run starts on the word of an old count that showed plenty of room. The
+function counts again afterwards, so that the event does not wait for that.
 """
 
 import math
@@ -56,6 +59,7 @@ class Backlog:
         self._seen: QueuedRuns | None = None
         self._trusted_until = self._moved_at = -math.inf
         self._own_runs_since = 0
+        self._owes_a_look = False
 
     def wait_for_room(self, sent_at: float, deadline: Deadline) -> Deferred | None:
         """Returns None once a message that was sent at this time may start a run."""
@@ -78,10 +82,28 @@ class Backlog:
     def note_new_run(self) -> None:
         self._own_runs_since += 1
 
-    def _count(self) -> int | None:
-        """About how many runs are queued, or None if the user may not read runs."""
-        if self._timing.clock() >= self._trusted_until or self._has_used_own_share():
+    def catch_up(self) -> None:
+        if self._owes_a_look:
             self._look()
+
+    def _count(self) -> int | None:
+        if self._has_used_own_share():
+            self._look()
+        elif self._timing.clock() >= self._trusted_until:
+            if self._may_look_later():
+                self._owes_a_look = True
+            else:
+                self._look()
+        return self._estimate()
+
+    def _may_look_later(self) -> bool:
+        """A pack gains nothing by that, as it has already waited for its batch to fill."""
+        if self._owes_a_look or self._settings.packs or (queued := self._estimate()) is None:
+            return False
+        return queued < self._settings.max_queued_runs // 2
+
+    def _estimate(self) -> int | None:
+        """About how many runs are queued, or None if the user may not read runs."""
         return self._seen.count + self._own_runs_since if self._seen else None
 
     def _has_used_own_share(self) -> bool:
@@ -94,6 +116,7 @@ class Backlog:
     def _look(self) -> None:
         asked_at, before = self._timing.clock(), self._seen
         self._seen, self._own_runs_since = self._airflow.queued_runs(), 0
+        self._owes_a_look = False
         now, dag_id = self._timing.clock(), self._settings.dag_id
         if self._seen is None:
             self._trusted_until = now + _SECONDS_TO_TRUST_UNKNOWN

@@ -10,7 +10,6 @@ from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import boto3
-from botocore.config import Config
 
 from dagbell.airflow.transport import Transport
 from dagbell.contract.names import WorkflowNames
@@ -25,9 +24,10 @@ from dagbell.core.runs import Run
 from dagbell.sqs.messages import Message
 from dagbell.trigger.backlog import Backlog, Timing
 from dagbell.trigger.batch import dead_letter_rejected, judge_batch, plan_delays
-from dagbell.trigger.connecting import QUICK_AWS, connect_to_airflow
+from dagbell.trigger.connecting import QUICK_AWS, connect_to_airflow, connect_to_dynamodb
 from dagbell.trigger.delivery.arrivals import Deliver
 from dagbell.trigger.delivery.direct import deliver_directly
+from dagbell.trigger.delivery.repeats import Repeats
 from dagbell.trigger.delivery.resuming import deliver_the_rest
 from dagbell.trigger.holding import Hold, hold
 from dagbell.trigger.notes import Notes
@@ -40,8 +40,6 @@ from dagbell.trigger.telemetry import Telemetry
 if TYPE_CHECKING:
     from aws_lambda_powertools.utilities.typing import LambdaContext
 
-# boto3's check of each item is the largest cost of a packed batch, and DynamoDB checks them anyway.
-_UNVALIDATED = Config(parameter_validation=False)
 # No call starts this close to the timeout, so that the function can return even if one hangs.
 _SECONDS_KEPT_FROM_AIRFLOW = 8
 _SECONDS_KEPT_FROM_SQS = 6
@@ -69,13 +67,13 @@ class Trigger:
             self._airflow_deadline, self._telemetry.airflow_call, settings.ca_file
         )
         self._airflow = connect_to_airflow(settings, transport, clock)
-        dynamodb = cache(lambda: boto3.client("dynamodb", config=QUICK_AWS.merge(_UNVALIDATED)))
+        dynamodb = cache(connect_to_dynamodb)
         self._dynamodb = dynamodb
         self._notes = Notes(dynamodb, settings, self._sqs_deadline, self._telemetry, clock)
         self._seniority = Seniority(self._notes, clock)
         self._timing = timing = Timing(clock, sleep, jitter)
         self._backlog = Backlog(self._airflow, settings, self._telemetry, self._seniority, timing)
-        self._ledger = None
+        self._ledger, self._repeats = None, Repeats()
         if table := settings.ledger_table:
             from dagbell.trigger.delivery.ledger import DynamoLedger
 
@@ -157,6 +155,7 @@ class Trigger:
             self._ledger,
             starter,
             self._settings,
+            repeats=self._repeats,
             clock=self._clock,
             new_pack_id=lambda: uuid.uuid4().hex,
         ).deliver
@@ -172,6 +171,7 @@ class Trigger:
         delays = plan_delays(verdicts, settings=settings, now=now, jitter=self._jitter)
         self._put_off(delays, settings.queue_url)
         self._note_seniority(verdicts)
+        starter.finish()
         self._telemetry.report(verdicts, now, self._airflow.run_url)
         return [message for message, _ in delays]
 
@@ -184,6 +184,7 @@ class Trigger:
         verdicts, delays = self._gatherer.attend(wake_ups, starter, self._queues)
         self._put_off(delays, self._gatherer.wake_up_queue_url)
         self._note_seniority(verdicts)
+        starter.finish()
         self._telemetry.report(verdicts, self._clock(), self._airflow.run_url, are_windows=True)
         return [message for message, _ in delays]
 

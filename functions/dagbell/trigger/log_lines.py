@@ -22,14 +22,14 @@ from dagbell.trigger.outcomes import (
     Noted,
     Outcome,
     Rejected,
-    Result,
     Started,
     Verdict,
 )
 
+_DELIVERED = Started | Duplicate | Gathered | Noted
 _IDS_PER_ENTRY = 100  # Keeps a line of the longest IDs under CloudWatch's size limit.
 _MAX_SKIPPED_LINES = 1000  # For each message.
-_MAX_DEFERRAL_BYTES = 200_000
+_MAX_LINE_BYTES = 200_000
 _BYTES_PER_ENTRY = 110
 # The first deferral lists more, so that `trace` can find each ID of a large message.
 _MAX_LINES_OF_FIRST_DEFERRAL = 5
@@ -50,13 +50,16 @@ class _Entry:
     outcome: Outcome
 
     @property
-    def fields(self) -> dict[str, object]:
+    def ids(self) -> dict[str, object]:
         return {
             "message_id": self.verdict.message.id,
-            "receive_count": self.verdict.message.receive_count,
             "event_id": loggable_event_id(self.event_id),
             "record_ids": self.record_ids,
         }
+
+    @property
+    def fields(self) -> dict[str, object]:
+        return self.ids | {"receive_count": self.verdict.message.receive_count}
 
     @property
     def size(self) -> int:
@@ -67,9 +70,9 @@ class _Entry:
 def lines_about(
     verdicts: Sequence[Verdict], dag_id: str, run_url: Callable[[str], str]
 ) -> Iterator[Line]:
+    yield from _delivered_lines(verdicts, run_url)
     waiting = defaultdict(list)
     for verdict in verdicts:
-        yield from _run_lines(verdict, run_url)
         yield from islice(_skipped_lines(verdict, dag_id), _MAX_SKIPPED_LINES)
         if isinstance(verdict.failure, Deferred):
             waiting[verdict.failure.reason, verdict.failure.detail].append(verdict)
@@ -87,17 +90,29 @@ def lines_about(
             )
 
 
-def _run_lines(verdict: Verdict, run_url: Callable[[str], str]) -> Iterator[Line]:
-    for entry in _entries(verdict, Started | Duplicate | Gathered | Noted):
-        if isinstance(outcome := entry.outcome, Started | Duplicate):
-            what = "started" if isinstance(outcome, Started) else "duplicate"
-            run = {"run_id": outcome.run.id, "run_url": run_url(outcome.run.id)}
-            yield Line(logging.INFO, what, entry.fields | run)
-        elif isinstance(outcome, Gathered):
-            window = {"window": outcome.window, "is_repeat": outcome.is_repeat}
-            yield Line(logging.INFO, "gathered", entry.fields | window)
-        else:
-            yield Line(logging.INFO, "noted", entry.fields)
+def _delivered_lines(verdicts: Sequence[Verdict], run_url: Callable[[str], str]) -> Iterator[Line]:
+    """Events that went to the same place share a line, as one for each costs time and money."""
+    together = defaultdict(list)
+    for verdict in verdicts:
+        for entry in _entries(verdict, _DELIVERED):
+            together[_place_of(entry.outcome), verdict.message.receive_count].append(entry)
+    for (_, receive_count), entries in together.items():
+        what, about = _described(entries[0].outcome, run_url)
+        about["receive_count"] = receive_count
+        if all(entry.event_id == entries[0].event_id for entry in entries):
+            yield from (Line(logging.INFO, what, entry.ids | about) for entry in entries)
+            continue
+        for some in batches(entries, max_size=_MAX_LINE_BYTES, size=lambda entry: entry.size):
+            yield Line(logging.INFO, what, about | {"events": [entry.ids for entry in some]})
+
+
+def _described(outcome: Outcome, run_url: Callable[[str], str]) -> tuple[str, dict[str, object]]:
+    if isinstance(outcome, Started | Duplicate):
+        what = "started" if isinstance(outcome, Started) else "duplicate"
+        return what, {"run_id": outcome.run.id, "run_url": run_url(outcome.run.id)}
+    if isinstance(outcome, Gathered):
+        return "gathered", {"window": outcome.window, "is_repeat": outcome.is_repeat}
+    return "noted", {}
 
 
 def _skipped_lines(verdict: Verdict, dag_id: str) -> Iterator[Line]:
@@ -120,14 +135,14 @@ def _waiting_entries(verdicts: Sequence[Verdict]) -> Iterable[list[_Entry]]:
     firsts = [entry for own in each_own for entry in islice(own, 1)]
     new = [own for own, v in zip(each_own, verdicts, strict=True) if v.message.receive_count == 1]
     entries = (entry for some in (firsts, *new) for entry in some)
-    lines = batches(entries, max_size=_MAX_DEFERRAL_BYTES, size=lambda entry: entry.size)
+    lines = batches(entries, max_size=_MAX_LINE_BYTES, size=lambda entry: entry.size)
     return islice(lines, _MAX_LINES_OF_FIRST_DEFERRAL if new else 1)
 
 
 def _entries(verdict: Verdict, kinds: UnionType | type) -> Iterator[_Entry]:
     """The results of these kinds. Neighbours that differ only in their record IDs are joined."""
     chosen = (each for each in verdict.results if isinstance(each.outcome, kinds))
-    for (event_id, *_), alike in groupby(chosen, key=_likeness):
+    for (event_id, *_), alike in groupby(chosen, lambda r: (r.event_id, _place_of(r.outcome))):
         results = list(alike)
         record_ids = (each for result in results for each in result.record_ids)
         pages = batches(record_ids, max_count=_IDS_PER_ENTRY)
@@ -135,8 +150,7 @@ def _entries(verdict: Verdict, kinds: UnionType | type) -> Iterator[_Entry]:
         yield from (_Entry(verdict, event_id, page, results[0].outcome) for page in pages)
 
 
-def _likeness(result: Result) -> tuple[str, object]:
-    outcome = result.outcome
+def _place_of(outcome: Outcome) -> object:
     if isinstance(outcome, Started | Duplicate):
-        return result.event_id, (type(outcome), outcome.run.id)
-    return result.event_id, outcome if isinstance(outcome, Ignored | Gathered) else None
+        return type(outcome), outcome.run.id
+    return outcome if isinstance(outcome, Ignored | Gathered) else None

@@ -1,6 +1,7 @@
 """Starts a batch's runs, and stops calling Airflow once it is down or its backlog is full."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -73,6 +74,12 @@ class RunStarter:
             self._takes_runs = True
             self._backlog.note_new_run()
         return outcome
+
+    def finish(self) -> None:
+        """Count the backlog, if a run has started without that. Failing here harms no message."""
+        if not self.outage:
+            with suppress(Exception):
+                self._backlog.catch_up()
 
     def _note(self, error: Exception, *, counts: bool) -> Deferred:
         deferred = Deferred.after(error)

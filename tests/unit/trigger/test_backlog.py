@@ -3,6 +3,7 @@
 import pytest
 
 from dagbell.sqs.backoff import delay_seconds, max_receive_count, prompt_delay_seconds
+from fakes.server import Response
 from simulation.bursts import simulate_burst
 
 HOUR = 3600
@@ -87,15 +88,48 @@ def test_steady_traffic_does_not_starve_a_burst_behind_a_slow_dag():
     assert result.longest_wait <= 1.5 * result.longest_wait_oldest_first
 
 
-def test_a_backlog_that_others_made_is_noticed(trigger):
+@pytest.mark.parametrize("together", [False, True])
+def test_a_backlog_that_others_made_is_noticed_after_one_run(trigger, together):
     trigger.invoke(trigger.message("ord_1"))
     for number in range(500):
         trigger.airflow.dags["process_orders"].add_run(str(number), {})
     trigger.clock.now += 10
-    message = trigger.message("ord_2")
+    first, second = trigger.message("ord_2"), trigger.message("ord_3")
 
-    assert trigger.invoke(message) == [message]
-    assert trigger.emitted()[-2]["QueuedRuns"][-1] == 501
+    if not together:
+        assert trigger.invoke(first) == []
+    assert trigger.invoke(*[first] * together, second) == [second]
+    assert trigger.emitted()[-2]["QueuedRuns"][-1] == 502
+
+
+def test_after_a_quiet_spell_the_run_comes_before_the_count(trigger):
+    trigger.invoke(trigger.message("ord_1"))
+    for number in range(2, 4):
+        trigger.clock.now += HOUR
+        trigger.airflow.requests.clear()
+
+        assert trigger.invoke(trigger.message(f"ord_{number}")) == []
+        assert [each.method for each in trigger.airflow.requests] == ["POST", "GET"]
+
+
+def test_a_backlog_that_was_half_full_is_counted_first(make_trigger):
+    trigger = make_trigger(max_queued_runs=4)
+    trigger.invoke(trigger.message("ord_1"), trigger.message("ord_2"))
+    trigger.clock.now += HOUR
+    trigger.airflow.requests.clear()
+
+    trigger.invoke(trigger.message("ord_3"))
+    assert [each.method for each in trigger.airflow.requests] == ["GET", "POST"]
+
+
+def test_a_count_that_fails_after_the_run_harms_no_message_and_comes_first_next_time(trigger):
+    trigger.invoke(trigger.message("ord_1"))
+    trigger.clock.now += HOUR
+    trigger.airflow.interfere = lambda request: Response(503) if request.method == "GET" else None
+    later = trigger.message("ord_3")
+
+    assert trigger.invoke(trigger.message("ord_2")) == []
+    assert (trigger.invoke(later), trigger.ran()) == ([later], ["ord_1", "ord_2"])
 
 
 def test_with_room_to_spare_airflow_is_asked_once(trigger):

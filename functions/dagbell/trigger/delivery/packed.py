@@ -16,7 +16,7 @@ never runs along with its pack, and a redriven one runs under today's settings.
 """
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -27,6 +27,7 @@ from dagbell.core.runs import PLAIN, Run, Shape, json_size
 from dagbell.trigger.delivery.arrivals import GROUP_HELD, Arrival, starting_elsewhere
 from dagbell.trigger.delivery.ledger import Ledger
 from dagbell.trigger.delivery.pack import Pack, packs_holding
+from dagbell.trigger.delivery.repeats import Repeats
 from dagbell.trigger.outcomes import Deferred, Duplicate, Failure, Outcome, Rejected, Started
 from dagbell.trigger.starter import RunStarter
 
@@ -43,18 +44,20 @@ _CLAIMED = Deferred(Defer.CLAIMED, tried=False)
 class Packer:
     """Packs and delivers the chunks of one batch. Each batch needs a new instance."""
 
-    def __init__(
+    def __init__(  # noqa: PLR0913
         self,
         ledger: Ledger,
         starter: RunStarter,
         settings: TriggerSettings,
         *,
+        repeats: Repeats,
         clock: Callable[[], float],
         new_pack_id: Callable[[], str],
     ) -> None:
         self._ledger = ledger
         self._starter = starter
         self._settings = settings
+        self._repeats = repeats
         self._clock = clock
         self._new_pack_id = new_pack_id
         # All of these are by the chunk's key.
@@ -63,6 +66,7 @@ class Packer:
         self._holders: dict[str, str] = {}
         self._open_packs: dict[str, Pack] = {}
         self._outcomes: dict[str, Outcome] = {}
+        self._unread: set[str] = set()  # We take it that these have no claim.
         # Packs of earlier deliveries, whose runs may exist. Those of `_unreadable` we cannot see.
         self._inherited: set[Pack] = set()
         self._unreadable: set[Pack] = set()
@@ -90,19 +94,35 @@ class Packer:
             return None
         if obstacle := self._wait_for_turn(list(self._arrivals)):
             return obstacle
-        self._read_claims()
-        self._to_offer.extend(self._first_offers())
-        while self._to_offer and not self._starter.outage:
-            if keys := self._ready(self._to_offer.popleft()):
-                self._step(keys)
+        self._unread = {
+            key
+            for key, each in self._arrivals.items()
+            # On FIFO, a claim that was found late could let later events overtake its own.
+            if not (self._settings.fifo or self._repeats.is_worth_reading(each.message))
+        }
+        self._offer_all(list(self._arrivals))
+        if not self._starter.outage:
+            claimed_after_all = [key for key in self._ready(self._arrivals) if key in self._unread]
+            self._unread.clear()
+            self._offer_all(claimed_after_all)
         return self._starter.outage
 
-    def _read_claims(self) -> None:
-        claims = self._ledger.claims(list(self._arrivals))
-        self._holders = {key: claim.pack for key, claim in claims.items()}
+    def _offer_all(self, keys: Keys) -> None:
+        if to_read := [key for key in keys if key not in self._unread]:
+            self._read_claims(to_read)
+        self._to_offer.extend(self._first_offers(self._ready(keys)))
+        while self._to_offer and not self._starter.outage:
+            if ready := self._ready(self._to_offer.popleft()):
+                self._step(ready)
+
+    def _read_claims(self, chunks: Keys) -> None:
+        claims = self._ledger.claims(chunks)
+        if not all(self._arrivals[key].message.is_returning for key in claims):
+            self._repeats.note_unexpected()
+        self._holders |= {key: claim.pack for key, claim in claims.items()}
         by_holder = defaultdict(list)
-        for key, holder in self._holders.items():
-            by_holder[holder].append(key)
+        for key, claim in claims.items():
+            by_holder[claim.pack].append(key)
         for name, keys in by_holder.items():
             seal = self._ledger.seal_of(name)
             if seal is None and self._clock() - claims[keys[0]].made_at >= _ABANDONED_AFTER_SECONDS:
@@ -117,9 +137,7 @@ class Packer:
                 self._open_packs |= dict.fromkeys(set(keys).intersection(pack.keys), pack)
                 self._close_if_known(pack, Duplicate)
 
-    def _first_offers(self) -> Iterator[Keys]:
-        keys = [key for key in self._arrivals if key not in self._outcomes]
-
+    def _first_offers(self, keys: Keys) -> Iterator[Keys]:
         def kind_of(key: str) -> tuple[Pack | None, Shape]:
             return self._open_packs.get(key), self._arrivals[key].chunk.shape
 
@@ -156,7 +174,7 @@ class Packer:
         pack = self._open_packs.get(keys[0]) or self._seal_new_pack(keys)
         if pack is None:
             return
-        keys = self._ready(keys)
+        keys = [key for key in self._ready(keys) if self._open_packs.get(key) is pack]
         failure = self._offer(pack, keys)
         if failure is None:
             self._to_offer.appendleft(keys)  # The run may have been created without some of them.
@@ -171,8 +189,11 @@ class Packer:
         name = self._new_pack_id()
         won = self._ledger.claim(name, {key: self._holders.get(key) for key in keys})
         self._holders |= dict.fromkeys(won, name)
-        self._settle([key for key in keys if key not in won], _CLAIMED)
-        members = self._ready(keys)
+        self._unread -= won
+        self._settle([key for key in keys if key not in won and key not in self._unread], _CLAIMED)
+        if not won:
+            return None
+        members = [key for key in self._ready(keys) if key in won]
         seal = self._ledger.seal(name, [self._arrivals[key].chunk for key in members])
         if not seal.members:  # Another worker took this one for dead. The next delivery retries.
             self._settle(members, _CLAIMED)
@@ -257,7 +278,7 @@ class Packer:
     def _wait_for_turn(self, keys: Keys) -> Deferred | None:
         return self._starter.wait_for_turn(min(self._arrivals[key].message.sent_at for key in keys))
 
-    def _ready(self, keys: Keys) -> Keys:
+    def _ready(self, keys: Iterable[str]) -> Keys:
         """Those that have no outcome yet, and do not wait behind another of their FIFO group."""
         return [
             key

@@ -100,9 +100,7 @@ def deliver_the_rest(
 
 
 def _restore(bookmarks: Sequence[_Bookmark], notes: Notes) -> None:
-    returning = [
-        each for each in bookmarks if each.message.receive_count > 1 or each.message.is_redriven
-    ]
+    returning = [each for each in bookmarks if each.message.is_returning]
     found = notes.read({each.key for each in returning})
     for bookmark in returning:
         if bookmark.key in found:

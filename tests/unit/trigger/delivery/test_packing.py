@@ -113,7 +113,7 @@ def test_a_failing_ledger_defers(make_trigger, operation, error):
 
     trigger.on_aws(f"before-call.dynamodb.{operation}", fail)
     trigger.function = trigger.another_function()
-    message = trigger.message("a")
+    message = trigger.redriven(trigger.message("a"))  # A new message's claim would not be read.
 
     assert trigger.invoke(message) == [message]
     assert (trigger.reasons(), trigger.runs()) == (["ledger_unavailable"], [])
@@ -145,3 +145,32 @@ def test_redriving_one_refused_event_does_not_run_another(make_trigger):
     trigger.airflow.dags["strict_orders"].id_pattern = ".*"
 
     assert (trigger.invoke(second), trigger.runs()) == ([], [["inv_2"]])
+
+
+def test_claims_are_read_only_where_repeats_are_likely(make_trigger):
+    trigger, calls = make_trigger(pack=True), []
+    trigger.on_aws("before-call.dynamodb", lambda model, **_: calls.append(model.name))
+    trigger.function = trigger.another_function()
+
+    def ledger_calls(*record_ids):
+        calls.clear()
+        events = [{"record_id": each, "event_id": each} for each in record_ids]
+        assert trigger.invoke(*map(trigger.message, events)) == []
+        return [name for name in calls if name in {"BatchGetItem", "TransactWriteItems"}]
+
+    assert ledger_calls("a", "b") == ["TransactWriteItems"]
+    assert ledger_calls("b", "c") == ["TransactWriteItems", "TransactWriteItems", "BatchGetItem"]
+    assert ledger_calls("c", "d") == ["BatchGetItem", "TransactWriteItems"]
+    assert trigger.runs() == [["a", "b"], ["c"], ["d"]]
+    assert [line["record_ids"] for line in trigger.logs("duplicate")] == [["b"], ["c"]]
+
+
+def test_the_events_of_a_pack_share_a_log_line_that_fits_cloudwatch(make_trigger):
+    trigger = make_trigger(pack=True)
+    record_ids = [f"{number}-{'x' * 150}" for number in range(900)]
+
+    trigger.invoke(trigger.message([{"record_id": e, "event_id": e[:9]} for e in record_ids]))
+
+    assert len(trigger.whole_lines("started")) == 2
+    assert max(map(len, trigger.output().splitlines())) < 256_000
+    assert [line["record_ids"] for line in trigger.logs("started")] == [[e] for e in record_ids]

@@ -19,6 +19,7 @@ from dagbell.core.runs import Run
 from dagbell.trigger.delivery.arrivals import Arrival
 from dagbell.trigger.delivery.ledger import Seal, State
 from dagbell.trigger.delivery.packed import Packer
+from dagbell.trigger.delivery.repeats import Repeats
 from dagbell.trigger.outcomes import Deferred, Rejected
 from dagbell.trigger.starter import RunStarter
 from fakes.ledger import MemoryLedger
@@ -28,8 +29,11 @@ EVENTS = ["A1", "B1", "A2", "bad", "B2", "A3", "C1", "B3"]  # The first letter i
 NO_BACKLOG = SimpleNamespace(wait_for_room=lambda *_: None, note_new_run=lambda: None)
 
 
-def message_of(event):
-    return SimpleNamespace(group=event[0], sent_at=0, receive_count=2, is_redriven=False)
+def message_of(event, is_returning):
+    """A producer's repeat looks like a new message, so its claim is not read beforehand."""
+    return SimpleNamespace(
+        group=event[0], sent_at=0, receive_count=2, is_redriven=False, is_returning=is_returning
+    )
 
 
 class Killed(BaseException):
@@ -80,10 +84,13 @@ class Worker:
             self._stepping(world.ledger, Defer.LEDGER_UNAVAILABLE),
             RunStarter(self._stepping(world.airflow, Defer.SERVER_ERROR), NO_BACKLOG, None),
             world.settings,
+            repeats=Repeats(),
             clock=lambda: world.now,
             new_pack_id=lambda: f"pack-{next(world.numbers)}",
         )
-        arrivals = [Arrival(message_of(e), e, Run(e, (e,))) for e in self.batch]
+        arrivals = [
+            Arrival(message_of(e, world.random.random() < 0.5), e, Run(e, (e,))) for e in self.batch
+        ]
         try:
             self.outcomes = [(arrival.event_id, each) for arrival, each in packer.deliver(arrivals)]
         except Killed:
