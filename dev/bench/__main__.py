@@ -15,11 +15,13 @@ from bench.measures import (
     back_pressure,
     burst,
     cold_start,
+    first_task,
     gathered,
     latency,
     listing,
     memory,
     packed,
+    price,
     relay,
     scaling,
 )
@@ -29,10 +31,12 @@ from rig.tools import CHECKOUT
 
 _MEASURES = {
     "packed": packed.measure,
-    "gathered": gathered.measure,
     "latency": latency.measure,
-    "burst": burst.measure,
+    "first-task": first_task.measure,
     "cold-start": cold_start.measure,
+    "price": price.measure,
+    "burst": burst.measure,
+    "gathered": gathered.measure,
     "memory": memory.measure,
     "scaling": scaling.measure,
     "listing": listing.measure,

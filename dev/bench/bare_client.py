@@ -11,12 +11,12 @@ from rig import ApiError
 
 
 class BareClient:
-    """Signs in as the workflow's own user, whose permissions take as long to check."""
+    """Signs in as the workflow's user or one like it, whose permissions take as long to check."""
 
-    def __init__(self, stage: Stage, key: str, connections: int = 1) -> None:
+    def __init__(self, stage: Stage, key: str, connections: int = 1, secret_id: str = "") -> None:
         self._pool = urllib3.PoolManager(maxsize=connections, retries=False, timeout=60)
         url, dag_id = stage.airflow.url, stage.deployment.workflow(key).dag_id
-        secret = stage.aws.client("secretsmanager").get_secret_value(SecretId=dag_id)
+        secret = stage.aws.client("secretsmanager").get_secret_value(SecretId=secret_id or dag_id)
         login = self._pool.request(
             "POST", f"{url}/auth/token", json=json.loads(secret["SecretString"])
         )

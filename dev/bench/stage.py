@@ -1,5 +1,6 @@
 """The one Airflow, emulator and deployment that all measures share."""
 
+import json
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -7,22 +8,30 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import rig
+from bench.sensors import SENSOR_SHAPES
 from rig.processes import scratch_folder
 from rig.queues import Queue
 
 PEERS = Path(__file__).parent / "peers"
 PAUSED_DAG = "paused_orders"
+FLOOR_SECRET = "floor"
 
 _GATHER = '{ key = "{key}", quiet_seconds = 20, max_wait_seconds = 600 }'
 # By key: the DAG, and every setting that is not the default.
 _WORKFLOWS = {
     "packed": ("process_orders", "pack = true"),
+    "packed-2500": ("process_orders", "pack = true\nmax_ids_per_run = 2500"),
+    "packed-5000": ("process_orders", "pack = true\nmax_ids_per_run = 5000"),
+    "unpacked": ("process_invoices", ""),
     "taskless": ("contract_orders", ""),
     "paused": (PAUSED_DAG, ""),
     "paused-packed": (PAUSED_DAG, "pack = true"),
     "gathered": (PAUSED_DAG, f'id_format = "{{event}}.{{key}}"\ngather = {_GATHER}'),
     # Thousands of runs would take minutes, and no more memory than the first few.
     "soon-full": (PAUSED_DAG, "pack = true\nmax_queued_runs = 5"),
+}
+_SENSOR_DAGS = {
+    dag_id: (shape.tasks, shape.receives) for shape in SENSOR_SHAPES for dag_id in shape.dag_ids
 }
 
 
@@ -67,6 +76,7 @@ def set_stage(*, quick_sqs: bool) -> Iterator[Stage]:
                 env={
                     "AWS_ENDPOINT_URL": aws.endpoint,
                     "SENSOR_QUEUE_URL": sensor.url,
+                    "SENSOR_DAGS": json.dumps(_SENSOR_DAGS),
                     "WATCHER_QUEUE_URL": watcher.url,
                 },
             )
@@ -74,6 +84,8 @@ def set_stage(*, quick_sqs: bool) -> Iterator[Stage]:
         shutil.copy(PEERS / "peer_dags.py", airflow.dags_folder)
         for dag_id in {dag_id for dag_id, _ in _WORKFLOWS.values()}:
             rig.create_login(aws, airflow, dag_id=dag_id, secret=dag_id)
+        # Airflow caches what a user may do, so the floor must not warm that up for dagbell.
+        rig.create_login(aws, airflow, dag_id=_WORKFLOWS["taskless"][0], secret=FLOOR_SECRET)
         folder = stack.enter_context(scratch_folder("bench"))
         deployment = rig.deploy(aws, _config(airflow.url), folder)
         for key in _WORKFLOWS:

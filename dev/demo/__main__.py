@@ -8,9 +8,11 @@ from rich.console import Console
 
 import rig
 from demo.failures import FRAGILE_DAG_ID, FRAGILE_WORKFLOW
+from demo.joining import JOIN_DAG_ID, JOIN_SETTINGS, JOIN_WORKFLOW
 from demo.screen import BrokenClaimError, Screen
+from demo.stage import BUCKET
 from demo.staying import stay_up
-from demo.story import BUCKET, DAILY_DAG_ID, DAILY_SETTINGS, WORKFLOW, tell
+from demo.story import DAILY_DAG_ID, DAILY_SETTINGS, WORKFLOW, tell
 from rig.postgres import find_postgres
 from rig.processes import scratch_folder
 
@@ -18,6 +20,7 @@ _DAG_ID = "process_orders"
 _SECRET = "demo/airflow"
 _DAILY_SECRET = "demo/sales/airflow"
 _FRAGILE_SECRET = "demo/bookings/airflow"
+_JOIN_SECRET = "demo/daily/airflow"
 _INTERRUPTED = 130
 
 _INTRODUCTION = """\
@@ -74,6 +77,7 @@ def _run(screen: Screen, services: ExitStack, *, keep: bool, sqlite: bool) -> No
         rig.create_login(aws, airflow, dag_id=_DAG_ID, secret=_SECRET)
         rig.create_login(aws, airflow, dag_id=DAILY_DAG_ID, secret=_DAILY_SECRET)
         rig.create_login(aws, airflow, dag_id=FRAGILE_DAG_ID, secret=_FRAGILE_SECRET)
+        rig.create_login(aws, airflow, dag_id=JOIN_DAG_ID, secret=_JOIN_SECRET)
     config = _config(airflow.url)
     with screen.step("Run `cdk deploy` with this dagbell.toml"):
         deployment = rig.deploy(aws, config, services.enter_context(scratch_folder("demo")))
@@ -101,7 +105,11 @@ airflow.secret = "{_FRAGILE_SECRET}"
 [workflows.sales]
 dag_id = "{DAILY_DAG_ID}"
 airflow.secret = "{_DAILY_SECRET}"
-{DAILY_SETTINGS}"""
+{DAILY_SETTINGS}\
+[workflows.{JOIN_WORKFLOW}]
+dag_id = "{JOIN_DAG_ID}"
+airflow.secret = "{_JOIN_SECRET}"
+{JOIN_SETTINGS}"""
 
 
 if __name__ == "__main__":

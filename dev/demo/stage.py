@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import rig
 from demo.screen import Screen
 
+BUCKET = "landing"
+
 
 @dataclass(frozen=True)
 class Stage:

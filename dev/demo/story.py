@@ -4,11 +4,11 @@ import json
 
 import rig
 from demo.failures import failures_are_replayed
+from demo.joining import two_files_are_joined
 from demo.screen import Screen
-from demo.stage import Stage
+from demo.stage import BUCKET, Stage
 
 WORKFLOW = "orders"
-BUCKET = "landing"
 DAILY_DAG_ID = "load_sales"
 DAILY_SETTINGS = """\
 sources = [{ bucket = "landing", prefix = "sales/", suffix = "_SUCCESS" }]
@@ -33,6 +33,8 @@ def tell(screen: Screen, airflow: rig.Airflow, deployment: rig.Deployment) -> No
     _unreadable_message(stage)
     screen.heading("7. Failed runs are found, and replayed once")
     failures_are_replayed(stage)
+    screen.heading("8. A run waits for both of a day's files")
+    two_files_are_joined(stage)
     screen.heading("Where things stand")
     stage.workflow.queue.wait_until_drained()
     stage.type("status")

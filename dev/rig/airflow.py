@@ -28,6 +28,7 @@ DAG_IDS = frozenset(
         "contract_orders",
         "repairable",
         "load_sales",
+        "build_daily",
         "book_orders",
         "book_invoices",
     }
@@ -53,6 +54,12 @@ class Airflow(AirflowApi):
         self._env: dict[str, str] = {}
         self._api_command = "webserver" if self._is_legacy else "api-server"
         self._services: dict[str, Service] = {}
+
+    @property
+    def pids(self) -> list[int]:
+        """Those of its services and its database server."""
+        database = self._store.pid if isinstance(self._store, Postgres) else None
+        return list(filter(None, [database, *(each.pid for each in self._services.values())]))
 
     def stop_api(self) -> None:
         self._services[self._api_command].stop()

@@ -27,6 +27,7 @@ class Aws:
     def __init__(self, *, port: int, folder: Path) -> None:
         self.endpoint = f"http://{LOOPBACK}:{port}"
         self.log = folder / "ministack.log"
+        self.pid: int | None = None
         self.env = isolated_environment() | {
             "AWS_ENDPOINT_URL": self.endpoint,
             # CDK remembers accounts by access key, and every emulator has the same key.
@@ -98,6 +99,7 @@ def running_aws(*, quick_sqs: bool = False) -> Iterator[Aws]:
             log=aws.log,
             cwd=folder,
         ) as emulator:
+            aws.pid = emulator.pid
             wait_for_start([emulator], lambda: is_listening(port), what="ministack to listen")
             aws.cdk("bootstrap", f"aws://{aws.account}/{aws.region}", cwd=folder)
             yield aws

@@ -8,9 +8,9 @@ import json
 import math
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from dagbell.core.batching import batches
@@ -143,13 +143,18 @@ def _as_record(message: Mapping[str, Any]) -> Record:
 
 
 @contextmanager
-def poller_for(aws: Aws, deployment: Deployment, key: str) -> Iterator[Poller]:
+def poller_for(
+    aws: Aws,
+    deployment: Deployment,
+    key: str,
+    other_code: Callable[[], AbstractContextManager[Function]] | None = None,
+) -> Iterator[Poller]:
     """Takes a workflow over from the emulator. Messages flow during `with poller.polling()`."""
     workflow, mapping = deployment.workflow(key), deployment.mapping_properties(key)
     with ExitStack() as stack:
         stack.enter_context(workflow.not_polling())
         functions = [
-            stack.enter_context(deployment.running_function(key))
+            stack.enter_context(other_code() if other_code else deployment.running_function(key))
             for _ in range(mapping["ScalingConfig"]["MaximumConcurrency"])
         ]
         yield Poller(aws.client("sqs"), workflow.queue.url, mapping, functions)

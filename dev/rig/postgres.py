@@ -34,6 +34,7 @@ class Postgres:
     programs: Path
     port: int
     major_version: str
+    pid: int | None
 
     @property
     def url(self) -> str:
@@ -108,7 +109,9 @@ def running_postgres() -> Iterator[Postgres]:
             stop_signal=signal.SIGQUIT,  # SIGTERM would wait for every client to leave.
         ) as server:
             major_version = (data / "PG_VERSION").read_text().strip()
-            postgres = Postgres(programs=programs, port=port, major_version=major_version)
+            postgres = Postgres(
+                programs=programs, port=port, major_version=major_version, pid=server.pid
+            )
             wait_for_start([server], postgres.is_ready, what="PostgreSQL to accept connections")
             yield postgres
 

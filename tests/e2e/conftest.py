@@ -6,6 +6,7 @@ import pytest
 
 import rig
 from demo.failures import FRAGILE_DAG_ID, FRAGILE_WORKFLOW
+from demo.joining import JOIN_DAG_ID, JOIN_SETTINGS, JOIN_WORKFLOW
 from demo.story import DAILY_DAG_ID, DAILY_SETTINGS
 from tests.support.outbox import Outbox
 from tests.support.people import operators_table, signing_in
@@ -62,6 +63,7 @@ def stack(aws, airflow3, tmp_path_factory):
         "fed": ("process_orders", create_sources(aws)),
         "sales": (DAILY_DAG_ID, DAILY_SETTINGS),
         FRAGILE_WORKFLOW: (FRAGILE_DAG_ID, ""),
+        JOIN_WORKFLOW: (JOIN_DAG_ID, JOIN_SETTINGS),
         "ordered": ("contract_orders", "fifo = true"),
         "repairable": ("repairable", "max_ids_per_run = 1"),
         "bulk": ("contract_orders", "pack = true"),

@@ -73,7 +73,7 @@ def test_a_day_runs_for_its_date_once_both_files_are_there(stack, airflow3, uplo
     (window,) = json.loads(stack.dagbell("windows", "daily", "--json").stdout)["windows"]
     assert (window["key"], window["missing"]) == ("2025-06-01", [customers])
     assert f"waits for {customers}" in stack.dagbell("trace", orders).stdout
-    assert not airflow3.runs("build_daily")
+    assert not airflow3.runs_with("build_daily", orders)
 
     upload("in/2025-06-01/customers.csv")
 

@@ -14,9 +14,10 @@ import urllib3
 import rig
 from fakes.server import Response, serving
 from rig.processes import run
+from rig.releases import RELEASES
 from rig.tools import CHECKOUT
 from tests.support import events
-from tests.support.installing import RELEASES, install_release
+from tests.support.installing import install_release
 from tests.support.outbox import Outbox
 from tests.support.people import operators_table, signing_in
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.installing import RELEASES
+from rig.releases import RELEASES
 from tests.support.templates import MINIMAL, synthesise
 
 RELEASED = Path(__file__).parents[1] / "released"

@@ -56,6 +56,12 @@ def test_only_a_packing_standard_queue_gathers_large_batches(template, workflow,
     assert (mapping["BatchSize"], mapping.get("MaximumBatchingWindowInSeconds")) == (size, window)
 
 
+def test_a_batch_is_large_enough_to_fill_a_large_pack(tmp_path):
+    large = synthesise(f"{MINIMAL}pack = true\nmax_ids_per_run = 5000\n", tmp_path)
+
+    assert [each["BatchSize"] for each in large.all_of("Lambda::EventSourceMapping")] == [5000]
+
+
 def test_the_function_reads_back_what_the_file_said(template):
     environment = template.properties("WorkflowsinvoicesTrigger")["Environment"]["Variables"]
 

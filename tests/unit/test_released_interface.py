@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.installing import RELEASES
+from rig.releases import RELEASES
 from tests.support.interface import PACKAGES, interface
 
 RELEASED = Path(__file__).parents[1] / "released"

@@ -1,90 +1,87 @@
-"""A backlog of single-ID messages, until tasks have seen every ID."""
+"""A backlog against every rival. Each tries its shapes once, and its best go into the rounds."""
 
-import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from statistics import median
 
-import rig
 from bench.comparison import Comparison, take_turns
-from bench.load import body_of, new_ids, warm_up
+from bench.race import MESSAGES, Contender, Turn, lambdas, race, sensors
+from bench.rivals import first_release, idle_lambda, plain_lambda
+from bench.sensors import SENSOR_SHAPES
 from bench.stage import Stage
-from rig.poller import poller_for
-from rig.queues import Queue
 
-_MESSAGES = 10_000
+_USUAL = "packed"
+_WORKFLOWS = {"1,000 a run": _USUAL, "2,500 a run": "packed-2500", "5,000 a run": "packed-5000"}
+_DEFAULT, _RELEASED, _CEILING = "dagbell, 1,000 a run", "0.1.0", "the ceiling"
 
 
 def measure(stage: Stage, rounds: int) -> Iterator[Comparison]:
-    workflow = stage.deployment.workflow("packed")
-    with poller_for(stage.aws, stage.deployment, "packed") as poller:
-        warm_up(poller)
-        stage.wait_until_idle(workflow.dag_id)
-        rates = take_turns(
-            {
-                "dagbell": lambda: _rate(stage, workflow.queue, workflow.dag_id, poller.polling),
-                "sensor": lambda: _rate(
-                    stage, stage.sensor_queue, "sensor", lambda: _sensing(stage)
-                ),
-            },
-            rounds,
+    with ExitStack() as stack:
+        contenders = _contenders(stage, stack)
+        turn_of = {name: partial(race, stage, each) for name, each in contenders.items()}
+        trials = take_turns({name: turn_of[name] for name in turn_of if ", " in name}, 1)
+        _show("Each shape, tried once", trials)
+        ours, sensor, plain = (_fastest(trials, f) for f in ("dagbell", "SqsSensor", "plain"))
+        our_lightest, sensors_lightest = (_lightest(trials, f) for f in ("dagbell", "SqsSensor"))
+        finalists = [ours, our_lightest, _DEFAULT, sensor, sensors_lightest, plain, _RELEASED]
+        turns = take_turns({name: turn_of[name] for name in (*finalists, _CEILING)}, rounds)
+    _show("The rounds", turns)
+
+    def rates(title: str, name: str, rival: str, at_least: float | None = None) -> Comparison:
+        return Comparison(
+            title=f"{title}: {name}",
+            unit="messages/s",
+            ours=[each.rate for each in turns[name]],
+            against=rival,
+            theirs=[each.rate for each in turns[rival]],
+            at_least=at_least,
         )
-    yield Comparison(
-        title=f"{_MESSAGES:,} messages, packed, until tasks have seen them",
-        unit="messages/s",
-        ours=rates["dagbell"],
-        against="one serial SqsSensor",
-        theirs=rates["sensor"],
-        at_least=3,
-    )
 
-
-def _rate(
-    stage: Stage, queue: Queue, dag_id: str, consuming: Callable[[], AbstractContextManager[None]]
-) -> float:
-    stage.forget_runs(dag_id)
-    record_ids = new_ids(_MESSAGES)
-    queue.send_all(map(body_of, record_ids))
-    with consuming():
-        # The clock waits for the first receive, so that the sensor's start-up does not count.
-        rig.wait_until(
-            lambda: int(queue.attributes()["ApproximateNumberOfMessages"]) < _MESSAGES,
-            what="the first receive",
-            interval=0.05,
+    def cpu(whose: str, name: str, rival: str, at_most: float | None = None) -> Comparison:
+        return Comparison(
+            title=f"CPU of the {whose}: {name}".replace("the Airflow", "Airflow"),
+            unit=f"s for {MESSAGES:,}",
+            ours=[each.cpu[whose] for each in turns[name]],
+            against=rival,
+            theirs=[each.cpu[whose] for each in turns[rival]],
+            at_most=at_most,
         )
-        began = time.time()
-        rig.wait_until(
-            lambda: _seen(stage, dag_id)[0] >= _MESSAGES,
-            what=f"the tasks of {dag_id} to see every ID",
-            timeout=600,
-            interval=1,
-        )
-    seen = [each for ids in stage.airflow.received_ids(dag_id).values() for each in ids]
-    if sorted(seen) != sorted(record_ids):
-        raise rig.RigError(f"The tasks of {dag_id} did not see each ID exactly once.")
-    return _MESSAGES / (_seen(stage, dag_id)[1] - began)
+
+    yield rates("Packed burst", ours, sensor, at_least=1.5)
+    yield rates("Packed burst", ours, plain, at_least=0.8)
+    yield rates("Packed burst", ours, _CEILING)
+    yield cpu("Airflow", our_lightest, sensors_lightest, at_most=0.3)
+    yield cpu("function", _DEFAULT, _RELEASED, at_most=0.5)
 
 
-def _seen(stage: Stage, dag_id: str) -> tuple[int, float]:
-    """How many IDs tasks have returned, and when the last of them did."""
-    ((count, last),) = stage.airflow.query(
-        "SELECT coalesce(sum(jsonb_array_length(value)), 0), "
-        "coalesce(extract(epoch FROM max(timestamp)), 0) "
-        f"FROM xcom WHERE dag_id = '{dag_id}' AND task_id = 'record_ids' AND key = 'return_value'"
-    )
-    return int(count), float(last)
+def _contenders(stage: Stage, stack: ExitStack) -> dict[str, Contender]:
+    """A name has a comma if its contender has several shapes."""
+    found = {f"SqsSensor, {shape}": sensors(stage, shape.dag_ids) for shape in SENSOR_SHAPES}
+    for shape, key in _WORKFLOWS.items():
+        found[f"dagbell, {shape}"] = stack.enter_context(lambdas(stage, key))
+        plain = lambdas(stage, key, partial(plain_lambda, stage, key))
+        found[f"plain Lambda, {shape}"] = stack.enter_context(plain)
+    released = lambdas(stage, _USUAL, partial(first_release, stage, _USUAL))
+    found[_RELEASED] = stack.enter_context(released)
+    found[_CEILING] = replace(stack.enter_context(lambdas(stage, _USUAL, idle_lambda)), dag_ids=())
+    return found
 
 
-@contextmanager
-def _sensing(stage: Stage) -> Iterator[None]:
-    stage.airflow.set_paused("sensor", paused=False)
-    yield
-    # Its next run may be waiting already, and would poke through everyone else's turn.
-    stage.airflow.set_paused("sensor", paused=True)
-    running = "SELECT 1 FROM task_instance WHERE dag_id = 'sensor' AND task_id = 'wait' AND state "
-    if stage.airflow.query(running + "IN ('queued', 'running')"):
-        stage.sensor_queue.send(body_of("release"))
-    rig.wait_until(
-        lambda: not stage.airflow.query(running + "IN ('queued', 'running')"),
-        what="the sensor to end",
-    )
-    stage.aws.client("sqs").purge_queue(QueueUrl=stage.sensor_queue.url)
+def _fastest(trials: Mapping[str, Sequence[Turn]], family: str) -> str:
+    return max((n for n in trials if n.startswith(family)), key=lambda n: trials[n][0].rate)
+
+
+def _lightest(trials: Mapping[str, Sequence[Turn]], family: str) -> str:
+    names = (each for each in trials if each.startswith(family))
+    return min(names, key=lambda name: trials[name][0].cpu["Airflow"])
+
+
+def _show(title: str, turns: Mapping[str, Sequence[Turn]]) -> None:
+    """Where the two cores' time went, which explains the rates."""
+    print(f"\n{title}:")
+    for name, own in turns.items():
+        spent = (f"{who} {median(each.cpu[who] for each in own):.1f}" for who in own[0].cpu)
+        rate = median(each.rate for each in own)
+        print(f"  {name:<50}{rate:5.0f} a second. CPU seconds: {', '.join(spent)}", flush=True)

@@ -5,5 +5,5 @@ import boto3
 client = boto3.client("sqs")
 
 
-def handler(_event: object, _context: object) -> None:
-    pass
+def handler(_event: object, _context: object) -> dict[str, object]:
+    return {"batchItemFailures": []}

@@ -20,7 +20,7 @@ from dagbell.reading.ids import MAX_ID_LENGTH, id_text, loggable_event_id, paddi
 from dagbell.reading.parsing import PADDING
 from dagbell.reading.rules import ReadingRules
 from dagbell.reading.screen import may_hold_card, personal_data_kind
-from dagbell.sqs.dead_letters import reason_of
+from dagbell.sqs.dead_letters import REASON_ATTRIBUTE, reason_of
 from dagbell.sqs.messages import Message
 
 _MAX_DEPTH = 12
@@ -30,20 +30,31 @@ _MAX_ITEMS = 5
 _MAX_IDS = 10
 # A single word, a name or a phone number can pass the ID rule. Only these shapes are clearly IDs.
 _EVIDENT_ID = re.compile(rf"[a-z]+[_-][a-f]*\d[0-9a-f]*(/\d+)?|{UUID}", re.ASCII)
+_LACK = re.compile(r"incomplete: [^(]*\(missing (?P<ids>.+?)(?P<more>| and \d{1,4} more)\)")
 
 
 def mask_message(message: Message, rules: ReadingRules) -> dict[str, Any]:
     own = (each for each in message.attributes.items() if not each[0].startswith("dagbell."))
+    masked = mask_body(message.body, rules, message.text_attributes)
     return {
         "advice": reason_of(message)[1],
         "first_id": message.first_id if re.fullmatch(UUID, message.first_id) else None,
         "event_ids": shown_ids(message, rules).events[:_MAX_IDS],
-        **mask_body(message.body, rules, message.text_attributes),
+        **masked,
+        "detail": masked["detail"] or _lack_of(message, rules),
         "attributes": {
             name if is_known_key(name) else f"<key {position}>": f"<{len(each.value)} bytes>"
             for position, (name, each) in enumerate(own, start=1)
         },
     }
+
+
+def _lack_of(letter: Message, rules: ReadingRules) -> str | None:
+    """What an incomplete window lacked. The text may be forged, so it is read as record IDs are."""
+    found = _LACK.fullmatch(letter.text_of(REASON_ATTRIBUTE) or "")
+    named = found["ids"].split(", ") if found else []
+    shown = mask_body(json.dumps({"record_ids": named}), rules)["record_ids"]
+    return f"the window lacked {', '.join(shown)}{found['more']}" if found and shown else None
 
 
 def shown_ids(message: Message, rules: ReadingRules) -> ShownIds:

@@ -56,17 +56,26 @@ def bundle_folder(
     for name, text in files:
         (folder / name).write_text(text, encoding="utf-8", newline="\n")
         (folder / name).chmod(_READABLE)
-    # Bytecode works only on the Python version that compiled it.
-    if RUNTIME.name == f"python{sysconfig.get_python_version()}":
-        add_bytecode(folder)
+    if python := _lambdas_python():
+        add_bytecode(folder, python)
     return folder
 
 
-def add_bytecode(folder: Path) -> None:
+def _lambdas_python() -> str | None:
+    """An interpreter of Lambda's version, as no other can compile bytecode for it."""
+    if RUNTIME.name == f"python{sysconfig.get_python_version()}":
+        return sys.executable
+    found = shutil.which(RUNTIME.name)
+    # It has to be tried, as pyenv puts a shim on the PATH even for an inactive version.
+    works = found and not subprocess.run([found, "-V"], capture_output=True, check=False).returncode  # noqa: S603
+    return found if works else None
+
+
+def add_bytecode(folder: Path, python: str) -> None:
     """Lambda cannot cache bytecode, so without this it compiles the bundle at each cold start."""
     # Keep the bytecode reproducible: use a fresh interpreter, and no timestamps or temporary paths.
     options = ["-q", "--invalidation-mode=unchecked-hash", "-d", "/var/task"]
-    subprocess.run([sys.executable, "-I", "-m", "compileall", *options, folder], check=True)  # noqa: S603
+    subprocess.run([python, "-I", "-m", "compileall", *options, folder], check=True)  # noqa: S603
     for cache_folder in folder.rglob("__pycache__"):
         cache_folder.chmod(0o755)
         for file in cache_folder.iterdir():

@@ -27,6 +27,7 @@ from dagbell_cdk.workflow.windows import Windows
 
 _BATCH_SIZE = 10  # The most that Lambda delivers without a batching window.
 _PACKED_BATCH_SIZE = 1000
+_LARGEST_BATCH_SIZE = 10_000
 _IDS_NOTED_AT_ONCE = 50  # Each takes a call, and a message resumes only between such chunks.
 
 
@@ -89,7 +90,7 @@ def add_trigger(
         "Mapping",
         target=function,
         event_source_arn=queues.main.queue_arn,
-        batch_size=_PACKED_BATCH_SIZE if workflow.window_seconds else _BATCH_SIZE,
+        batch_size=_batch_size(workflow),
         max_batching_window=None if workflow.fifo else Duration.seconds(workflow.window_seconds),
         max_concurrency=workflow.max_concurrency,
         report_batch_item_failures=True,
@@ -100,6 +101,14 @@ def add_trigger(
         # A queue that was kept from an earlier stack denies the new role until its policy is new.
         mapping.node.add_dependency(policy_of(queues.own_main))
     return function, role
+
+
+def _batch_size(workflow: WorkflowConfig) -> int:
+    if not workflow.window_seconds:
+        return _BATCH_SIZE
+    # A pack holds the events of one batch at most.
+    wanted = workflow.max_ids_per_run if workflow.pack else 0
+    return min(max(wanted, _PACKED_BATCH_SIZE), _LARGEST_BATCH_SIZE)
 
 
 def _as_json(settings: TriggerSettings) -> str:

@@ -64,7 +64,8 @@ def test_a_function_that_defers_for_ever_leaves_events_waiting(monkeypatch):
 def test_packs_that_always_go_whole_run_deleted_events(monkeypatch):
     monkeypatch.setattr(Packer, "_must_go_whole", lambda *_: True)
 
-    assert simulate(1500, seed=1, pack=True).failures["run after deletion"]
+    # It takes a deletion of one member of a waiting pack, which not every seed brings.
+    assert any(simulate(1500, seed, pack=True).failures["run after deletion"] for seed in range(5))
 
 
 def test_a_function_that_ignores_groups_breaks_their_order(monkeypatch):

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dagbell.core.reasons import Reject
 from dagbell.gateway.masking import mask_message
 from dagbell.reading.rules import ReadingRules
 from dagbell.sqs.messages import Attribute, Message
@@ -163,3 +164,18 @@ def test_masking_reads_records_and_attributes_as_the_function_does():
     assert mask(e.kafka({"a": 1}), id_path="key")["record_ids"] == ["ord_1"]
     masked = mask({"a": 1}, {"order": "ord_2"}, id_path="envelope().attributes.order")
     assert masked["record_ids"] == ["ord_2"]
+
+
+@pytest.mark.parametrize(
+    ("named", "shown"),
+    [
+        ("s3://in/a.csv, s3://in/b.csv", "the window lacked s3://in/a.csv, s3://in/b.csv"),
+        ("ord_1 and 2 more", "the window lacked ord_1 and 2 more"),
+        ("ann@example.com", None),
+        ("Ann Smith of Elm Street", None),
+    ],
+)
+def test_an_incomplete_window_shows_what_it_lacked_if_that_is_record_ids(named, shown):
+    reason = f"incomplete: {Reject.INCOMPLETE.advice} (missing {named})"
+
+    assert mask({"record_ids": ["ord_2"]}, {"dagbell.reason": reason})["detail"] == shown
