@@ -26,6 +26,7 @@ class Dag:
     cleared: list[str] = field(default_factory=list)
     clock: Callable[[], float] = time.time
     _executed: int = 0
+    _queued: dict[str, Json] = field(default_factory=dict)  # So that a soak can count them quickly.
 
     @property
     def executed(self) -> int:
@@ -55,7 +56,9 @@ class Dag:
         run, now = self.runs[run_id], self._now().isoformat()
         if state == "queued":
             run |= {"queued_at": now, "start_date": None, "end_date": None}
+            self._queued[run_id] = run
         else:
+            self._queued.pop(run_id, None)
             run["start_date"] = run["start_date"] or now
             run["end_date"] = None if state == "running" else now
         run |= {"state": state, "updated_at": now}
@@ -67,7 +70,8 @@ class Dag:
         From Airflow 3.1, a run that has no start or end yet passes any lower bound on it.
         """
         states, pattern = query.get("state"), query.get("run_id_pattern", [""])[0]
-        runs = [run for run in self.runs.values() if not states or run.get("state") in states]
+        among = self._queued if states == ["queued"] else self.runs
+        runs = [run for run in among.values() if not states or run.get("state") in states]
         runs = [run for run in runs if pattern in run["dag_run_id"]]
         for name, (value, *_) in query.items():
             key, _, side = name.rpartition("_")
