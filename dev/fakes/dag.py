@@ -70,8 +70,10 @@ class Dag:
         From Airflow 3.1, a run that has no start or end yet passes any lower bound on it.
         """
         states, pattern = query.get("state"), query.get("run_id_pattern", [""])[0]
-        among = self._queued if states == ["queued"] else self.runs
-        runs = [run for run in among.values() if not states or run.get("state") in states]
+        if states == ["queued"]:
+            runs = [run for key, run in self._queued.items() if self.runs.get(key) is run]
+        else:
+            runs = [run for run in self.runs.values() if not states or run.get("state") in states]
         runs = [run for run in runs if pattern in run["dag_run_id"]]
         for name, (value, *_) in query.items():
             key, _, side = name.rpartition("_")
