@@ -22,12 +22,14 @@ _KEY = "paused"
 _SAMPLES = 5
 _BARE, _PLAIN = "only a boto3 client", "plain Lambda"
 
+Start = Callable[[], AbstractContextManager[rig.Function]]
+
 
 def measure(stage: Stage, rounds: int) -> Iterator[Comparison]:
     stage.forget_runs(PAUSED_DAG)
     airflow_calls: list[list[float]] = []
 
-    def milliseconds(start: Callable[[], AbstractContextManager[rig.Function]]) -> float:
+    def milliseconds(start: Start) -> float:
         starting, began = start(), time.perf_counter()
         with starting as function:
             seconds_to_settle(function, new_bodies(1))
@@ -46,7 +48,7 @@ def measure(stage: Stage, rounds: int) -> Iterator[Comparison]:
             [python, "-m", "compileall", "-q", "--invalidation-mode=unchecked-hash", compiled],
             env={},
         )
-        starts = {
+        starts: dict[str, Start] = {
             "Cold start": partial(stage.deployment.running_function, _KEY, compiled),
             "Cold start, deployed with no Python 3.14 at hand": partial(
                 stage.deployment.running_function, _KEY, source
