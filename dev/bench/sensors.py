@@ -14,7 +14,8 @@ class SensorShape:
         return [f"sensor_{self.dags}_{self.tasks}_{self.receives}_{n}" for n in range(self.dags)]
 
     def __str__(self) -> str:
-        return f"{self.dags} DAG(s) of {self.tasks} task(s), {self.receives * 10:,} a task"
+        tasks = f"{self.tasks} tasks" if self.tasks > 1 else "1 task"
+        return f"{f'{self.dags} DAGs' if self.dags > 1 else tasks} of {self.receives * 10:,}"
 
 
 # Those that take the benchmark's whole backlog in one go are tuned to it, and the others are not.

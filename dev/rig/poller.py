@@ -3,7 +3,6 @@
 It follows the deployed template's mapping. Unlike Lambda's, it gathers one batch at a time.
 """
 
-import base64
 import json
 import math
 import threading
@@ -11,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from dagbell.core.batching import batches
 from dagbell.sqs.messages import MAX_BATCH_ENTRIES
@@ -19,6 +18,7 @@ from dagbell.sqs.queue import Queue
 from rig.aws import Aws
 from rig.deployment import Deployment
 from rig.lambda_runtime import Function, FunctionError
+from rig.light_sqs import LightSqs
 
 if TYPE_CHECKING:
     from mypy_boto3_sqs import SQSClient
@@ -32,7 +32,7 @@ _LONG_POLL_SECONDS = 1  # Lambda's is 20, which would only make stopping slow.
 class Poller:
     def __init__(
         self,
-        sqs: "SQSClient",
+        sqs: LightSqs,
         queue_url: str,
         mapping: Mapping[str, Any],
         functions: Sequence[Function],
@@ -116,7 +116,7 @@ class Poller:
 
     def _delete(self, records: list[Record]) -> None:
         receipts = {each["messageId"]: each["receiptHandle"] for each in records}
-        kept = Queue(self._sqs, self._queue_url).delete(receipts)
+        kept = Queue(cast("SQSClient", self._sqs), self._queue_url).delete(receipts)
         self.deleted.extend(receipts.keys() - kept.keys())
 
 
@@ -134,7 +134,7 @@ def _as_record(message: Mapping[str, Any]) -> Record:
             name: {
                 "dataType": attribute["DataType"],
                 "stringValue": attribute.get("StringValue"),
-                "binaryValue": base64.b64encode(attribute.get("BinaryValue", b"")).decode(),
+                "binaryValue": attribute.get("BinaryValue", ""),
             }
             for name, attribute in message.get("MessageAttributes", {}).items()
         },
@@ -157,4 +157,4 @@ def poller_for(
             stack.enter_context(other_code() if other_code else deployment.running_function(key))
             for _ in range(mapping["ScalingConfig"]["MaximumConcurrency"])
         ]
-        yield Poller(aws.client("sqs"), workflow.queue.url, mapping, functions)
+        yield Poller(LightSqs(aws.endpoint), workflow.queue.url, mapping, functions)
