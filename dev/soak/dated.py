@@ -61,8 +61,9 @@ def _send_slowly(world: World, bodies: list[str]) -> None:
 
 
 def _end_runs(world: World) -> None:
+    dag = world.airflow.dags[DAG_ID]
     while True:
         world.scheduler.sleep(30)
-        for run in world.airflow.dags[DAG_ID].runs.values():
+        for run_id, run in dag.runs.items():
             if run["state"] == "queued":
-                run |= {"state": "success", "end_date": f"after {world.scheduler.now} s"}
+                dag.set_state(run_id, "success")["end_date"] = f"after {world.scheduler.now} s"
