@@ -73,7 +73,8 @@ class Dag:
         if states == ["queued"]:
             runs = [run for key, run in self._queued.items() if self.runs.get(key) is run]
         else:
-            runs = [run for run in self.runs.values() if not states or run.get("state") in states]
+            runs = list(self.runs.values())
+        runs = [run for run in runs if not states or run.get("state") in states]
         runs = [run for run in runs if pattern in run["dag_run_id"]]
         for name, (value, *_) in query.items():
             key, _, side = name.rpartition("_")

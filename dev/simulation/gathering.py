@@ -56,14 +56,7 @@ class GatheringWorld(World):
             self.scheduler.sleep(10)
 
     def call(self, event: Mapping[str, Any], function: Trigger | None = None) -> dict[str, Any]:
-        context: Any = SimpleNamespace(
-            aws_request_id="soak", get_remaining_time_in_millis=lambda: 60_000
-        )
-        return (function or self._new_function())(event, context)
-
-    def _new_function(self) -> Trigger:
-        clock, sleep = self.scheduler.clock, self.scheduler.sleep
-        return Trigger(self.settings, clock=clock, jitter=self.chance.random, sleep=sleep)
+        return self._call(function or self._new_function(), dict(event))
 
     def _execute(self, runs_a_second: float) -> None:  # noqa: ARG002 (each run has its own time)
         dag, live = self.airflow.dags[DAG_ID], dict[str, int]()

@@ -47,7 +47,7 @@ class _Soak:
             each.body: world.chance.choice(names) for each in self._messages if world.settings.fifo
         }
         self._deleted_at: dict[str, float] = {}
-        self._outage_ends_at = self._slowness_ends_at = 0.0
+        self._outage_ends_at = self._slowness_ends_at = self._read_only_until = 0.0
         world.airflow.interfere = self._answer_of_a_fault
 
     def play(self) -> Tally:
@@ -76,6 +76,9 @@ class _Soak:
         world, now = self._world, self._world.scheduler.now
         if world.faults.strikes("Airflow outages", 0.02):
             self._outage_ends_at = now + world.chance.choice([30, 300, 2400])
+        # Packs are then sealed but cannot run, so that their members become dead letters together.
+        if world.faults.strikes("spells in which Airflow only reads", 0.01):
+            self._read_only_until = now + world.chance.choice([300, 2400])
         if world.faults.strikes("spells of a slow Airflow", 0.03):
             self._slowness_ends_at = now + world.chance.uniform(60, 600)
             world.pool.seconds_a_call = world.chance.choice([2, 5, 12])
@@ -83,8 +86,9 @@ class _Soak:
             world.pool.seconds_a_call = usual_seconds
 
     def _answer_of_a_fault(self, request: Request) -> Response | None:
-        faults = self._world.faults
-        if faults.are_on and self._world.scheduler.now < self._outage_ends_at:
+        faults, now = self._world.faults, self._world.scheduler.now
+        is_refused_write = now < self._read_only_until and b"dag_run_id" in request.body
+        if faults.are_on and (now < self._outage_ends_at or is_refused_write):
             return Response(503)
         is_failing = FAILING.encode() in request.body
         return Response(500) if is_failing and faults.strikes("500s for one ID", 1) else None

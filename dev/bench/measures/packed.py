@@ -12,6 +12,7 @@ from bench.rivals import first_release, idle_lambda, plain_lambda
 from bench.sensors import SENSOR_SHAPES
 from bench.stage import Stage
 
+_FAMILIES = ("dagbell", "SqsSensor", "plain Lambda")
 _USUAL = "packed"
 _WORKFLOWS = {"1,000 a run": _USUAL, "2,500 a run": "packed-2500", "5,000 a run": "packed-5000"}
 _DEFAULT, _RELEASED, _CEILING = "dagbell, 1,000 a run", "0.1.0", "the ceiling"
@@ -23,11 +24,13 @@ def measure(stage: Stage, rounds: int) -> Iterator[Comparison]:
         turn_of = {name: partial(race, stage, each) for name, each in contenders.items()}
         trials = take_turns({name: turn_of[name] for name in turn_of if ", " in name}, 1)
         _show("Each shape, tried once", trials)
-        ours, sensor, plain = (_fastest(trials, f) for f in ("dagbell", "SqsSensor", "plain"))
-        our_lightest, sensors_lightest = (_lightest(trials, f) for f in ("dagbell", "SqsSensor"))
-        finalists = [ours, our_lightest, _DEFAULT, sensor, sensors_lightest, plain, _RELEASED]
-        turns = take_turns({name: turn_of[name] for name in (*finalists, _CEILING)}, rounds)
+        finalists = [_DEFAULT, _RELEASED, _CEILING]
+        for family in _FAMILIES:  # One trial is too noisy to find the fastest shape for certain.
+            finalists += [*_by_speed(trials, family)[:2], _lightest(trials, family)]
+        turns = take_turns({name: turn_of[name] for name in finalists}, rounds)
     _show("The rounds", turns)
+    ours, sensor, plain = (_by_speed(turns, family)[0] for family in _FAMILIES)
+    our_lightest, sensors_lightest, _ = (_lightest(turns, family) for family in _FAMILIES)
 
     def rates(title: str, name: str, rival: str, at_least: float | None = None) -> Comparison:
         return Comparison(
@@ -69,13 +72,14 @@ def _contenders(stage: Stage, stack: ExitStack) -> dict[str, Contender]:
     return found
 
 
-def _fastest(trials: Mapping[str, Sequence[Turn]], family: str) -> str:
-    return max((n for n in trials if n.startswith(family)), key=lambda n: trials[n][0].rate)
+def _by_speed(turns: Mapping[str, Sequence[Turn]], family: str) -> list[str]:
+    names = (each for each in turns if each.startswith(family))
+    return sorted(names, key=lambda name: -median(each.rate for each in turns[name]))
 
 
-def _lightest(trials: Mapping[str, Sequence[Turn]], family: str) -> str:
-    names = (each for each in trials if each.startswith(family))
-    return min(names, key=lambda name: trials[name][0].cpu["Airflow"])
+def _lightest(turns: Mapping[str, Sequence[Turn]], family: str) -> str:
+    names = (each for each in turns if each.startswith(family))
+    return min(names, key=lambda name: median(each.cpu["Airflow"] for each in turns[name]))
 
 
 def _show(title: str, turns: Mapping[str, Sequence[Turn]]) -> None:
@@ -84,4 +88,4 @@ def _show(title: str, turns: Mapping[str, Sequence[Turn]]) -> None:
     for name, own in turns.items():
         spent = (f"{who} {median(each.cpu[who] for each in own):.1f}" for who in own[0].cpu)
         rate = median(each.rate for each in own)
-        print(f"  {name:<50}{rate:5.0f} a second. CPU seconds: {', '.join(spent)}", flush=True)
+        print(f"  {name:<30}{rate:5.0f} a second. CPU seconds: {', '.join(spent)}", flush=True)

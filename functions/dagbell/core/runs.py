@@ -16,6 +16,8 @@ RUN_ID_PREFIX = "dagbell__"
 # Airflow 2 refuses a request near 1 MB. A thousand IDs that match the default pattern always fit.
 MAX_CONF_BYTES = 400_000
 
+_compact_json = json.JSONEncoder(separators=(",", ":")).encode
+
 
 @dataclass(frozen=True, slots=True)
 class Event:
@@ -49,7 +51,7 @@ class Run:
 
 def digest(*parts: object) -> str:
     """A 128-bit name for these JSON values."""
-    return hashlib.sha256(json.dumps(parts, separators=(",", ":")).encode()).hexdigest()[:32]
+    return hashlib.sha256(_compact_json(parts).encode()).hexdigest()[:32]
 
 
 def json_size(record_id: str) -> int:

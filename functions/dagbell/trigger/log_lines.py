@@ -51,9 +51,11 @@ class _Entry:
 
     @property
     def ids(self) -> dict[str, object]:
+        message_id = self.verdict.message.id
+        is_from_sqs = self.event_id == message_id  # It then needs no screening, which takes time.
         return {
-            "message_id": self.verdict.message.id,
-            "event_id": loggable_event_id(self.event_id),
+            "message_id": message_id,
+            "event_id": message_id if is_from_sqs else loggable_event_id(self.event_id),
             "record_ids": self.record_ids,
         }
 

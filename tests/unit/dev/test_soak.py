@@ -52,7 +52,9 @@ def test_a_ledger_that_forgets_its_packs_doubles_events():
 def test_a_client_that_only_pretends_loses_events(monkeypatch):
     monkeypatch.setattr(Airflow, "create_run", lambda *_: True)
 
-    assert simulate(50, seed=1, pack=False).failures["lost"] == 50
+    result = simulate(50, seed=1, pack=False)
+
+    assert result.failures["lost"] == 50 - result.faults.get("dead letters deleted", 0)
 
 
 def test_a_function_that_defers_for_ever_leaves_events_waiting(monkeypatch):
@@ -110,7 +112,7 @@ ALLOWS = MemoryTable.allows
 PLANTED = {
     "lost": ("one hot key", MemoryTable, "allows", without_versions),
     "doubled": ("one hot key", WindowLedger, "claims", lambda *_: {}),
-    "windows left open": ("join", WakeUps, "sweep", lambda *_: None),
+    "windows left open": ("one at a time", WakeUps, "sweep", lambda *_: None),
     "joins run early": ("join", Gathering, "awaited", lambda *_: ()),
     "runs beside a live one": ("one at a time", Closer, "_wait_for_end_of", lambda *_: None),
 }
