@@ -94,12 +94,11 @@ class Packer:
             return None
         if obstacle := self._wait_for_turn(list(self._arrivals)):
             return obstacle
-        self._unread = {
-            key
-            for key, each in self._arrivals.items()
-            # On FIFO, a claim that was found late could let later events overtake its own.
-            if not (self._settings.fifo or self._repeats.is_worth_reading(each.message))
-        }
+        # On FIFO, a claim that was found late could let later events overtake its own.
+        if not (self._settings.fifo or self._repeats.are_likely_among_next(len(self._arrivals))):
+            self._unread = {
+                key for key, each in self._arrivals.items() if not each.message.is_returning
+            }
         self._offer_all(list(self._arrivals))
         if not self._starter.outage:
             claimed_after_all = [key for key in self._ready(self._arrivals) if key in self._unread]

@@ -5,8 +5,6 @@ cancels the transaction, which is paid for anyway. So reading first pays only wh
 likely.
 """
 
-from dagbell.sqs.messages import Message
-
 _READS_FOR_THE_PRICE_OF_A_CANCELLED_TRANSACTION = 1000
 
 
@@ -20,6 +18,8 @@ class Repeats:
         """An event had a claim, though its message was new."""
         self._reads_left = _READS_FOR_THE_PRICE_OF_A_CANCELLED_TRANSACTION
 
-    def is_worth_reading(self, message: Message) -> bool:
-        self._reads_left -= 1
-        return message.is_returning or self._reads_left >= 0
+    def are_likely_among_next(self, chunks: int) -> bool:
+        """One answer serves a whole batch, because only its reads can show that repeats go on."""
+        are_likely = self._reads_left > 0
+        self._reads_left -= chunks
+        return are_likely

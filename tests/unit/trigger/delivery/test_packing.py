@@ -4,6 +4,7 @@ import boto3
 import pytest
 from botocore.exceptions import ClientError, EndpointConnectionError
 
+from dagbell.trigger.delivery import repeats
 from fakes.server import Response
 from tests.support.harness import creating_runs, reason_of
 
@@ -147,7 +148,8 @@ def test_redriving_one_refused_event_does_not_run_another(make_trigger):
     assert (trigger.invoke(second), trigger.runs()) == ([], [["inv_2"]])
 
 
-def test_claims_are_read_only_where_repeats_are_likely(make_trigger):
+def test_claims_are_read_only_where_repeats_are_likely(make_trigger, monkeypatch):
+    monkeypatch.setattr(repeats, "_READS_FOR_THE_PRICE_OF_A_CANCELLED_TRANSACTION", 2)
     trigger, calls = make_trigger(pack=True), []
     trigger.on_aws("before-call.dynamodb", lambda model, **_: calls.append(model.name))
     trigger.function = trigger.another_function()
@@ -161,8 +163,11 @@ def test_claims_are_read_only_where_repeats_are_likely(make_trigger):
     assert ledger_calls("a", "b") == ["TransactWriteItems"]
     assert ledger_calls("b", "c") == ["TransactWriteItems", "TransactWriteItems", "BatchGetItem"]
     assert ledger_calls("c", "d") == ["BatchGetItem", "TransactWriteItems"]
-    assert trigger.runs() == [["a", "b"], ["c"], ["d"]]
-    assert [line["record_ids"] for line in trigger.logs("duplicate")] == [["b"], ["c"]]
+    assert ledger_calls("e", "f", "d") == ["BatchGetItem", "TransactWriteItems"]  # All three.
+    assert ledger_calls("g", "h") == ["BatchGetItem", "TransactWriteItems"]
+    assert ledger_calls("i") == ["TransactWriteItems"]
+    assert trigger.runs() == [["a", "b"], ["c"], ["d"], ["e", "f"], ["g", "h"], ["i"]]
+    assert [line["record_ids"] for line in trigger.logs("duplicate")] == [["b"], ["c"], ["d"]]
 
 
 def test_the_events_of_a_pack_share_a_log_line_that_fits_cloudwatch(make_trigger):
