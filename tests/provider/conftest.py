@@ -76,6 +76,9 @@ def start_airflow(sensor_aws, sensor_stack, log_server_port, tmp_path_factory):
     settings = {
         "core.parallelism": "2",
         "core.dags_are_paused_at_creation": "False",
+        # Airflow 3 can report a worker's exit this many seconds late, and then fails the task if
+        # it has been queued again meanwhile. So the DAGs' intervals and timeouts are all longer.
+        "workers.min_heartbeat_interval": "1",
         "core.hostname_callable": "loopback.hostname",
         "logging.worker_log_server_port": log_server_port,
         "logging.trigger_log_server_port": log_server_port,

@@ -41,7 +41,7 @@ def dag(dag_id):
 for mode in ("defer", "reschedule", "poke"):
     with dag(f"by_{mode}"):
         options = {} if mode == "defer" else {"mode": mode}
-        RecordIdSensor(task_id="wait", aws_conn_id="dagbell_payments", poke_interval=2, **options)
+        RecordIdSensor(task_id="wait", aws_conn_id="dagbell_payments", poke_interval=5, **options)
 
 with dag("crowd"):
     for n in range(10):
@@ -55,7 +55,7 @@ with dag("bystander"):
 
 with dag("dying"):
     DiesOnce(
-        task_id="wait", aws_conn_id="dagbell_payments", poke_interval=2, retries=2, retry_delay=1
+        task_id="wait", aws_conn_id="dagbell_payments", poke_interval=5, retries=2, retry_delay=1
     )
 
 try:
@@ -87,18 +87,18 @@ with dag("stock"):
 
 def arrival(task_id, **options):
     usual = {"aws_conn_id": "dagbell_arrivals", "record_id": "{{ dag_run.conf['ids'] }}"}
-    return RecordArrivalSensor(task_id=task_id, **usual | {"poke_interval": 1} | options)
+    return RecordArrivalSensor(task_id=task_id, **usual | {"poke_interval": 5} | options)
 
 
 with dag("own_record"):
     arrival("wait")
 
 with dag("other_modes"):
-    arrival("reschedule", mode="reschedule", poke_interval=5)
+    arrival("reschedule", mode="reschedule")
     arrival("poke", mode="poke")
 
 with dag("too_old"):
-    options = {"since": "{{ dag_run.start_date }}", "timeout": 3, "retries": 2}
+    options = {"since": "{{ dag_run.start_date }}", "timeout": 12, "retries": 2}
     arrival("fails", **options)
     arrival("skips", soft_fail=True, **options)
 

@@ -74,7 +74,7 @@ def test_an_arrival_before_since_times_out_without_a_retry(any_airflow, publish)
     run_id = start(any_airflow, "too_old", ids=ids)
 
     wait_for_tasks(any_airflow, run_id, fails=("failed", 1), skips=("skipped", 1))
-    wait_for_log(any_airflow, run_id, "fails", f"Not seen within 3 seconds: '{ids[0]}'")
+    wait_for_log(any_airflow, run_id, "fails", f"Not seen within 12 seconds: '{ids[0]}'")
 
 
 def test_each_sensor_names_the_other_when_given_its_connection(airflow):
