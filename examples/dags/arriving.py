@@ -19,7 +19,7 @@ def example_paid_orders() -> None:
         task_id="paid",
         aws_conn_id="dagbell_arrivals",
         record_id=record_ids(),
-        poke_interval=5,
+        poke_interval=10,
         timeout=timedelta(days=3),
     )
     ship.expand(record_id=paid.output)

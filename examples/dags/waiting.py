@@ -12,7 +12,7 @@ def ship(record_id: str) -> str:
 
 @dag(schedule=None)
 def example_deferring() -> None:
-    paid = RecordIdSensor(task_id="paid", aws_conn_id="dagbell_payments", poke_interval=2)
+    paid = RecordIdSensor(task_id="paid", aws_conn_id="dagbell_payments", poke_interval=10)
     ship.expand(record_id=paid.output)
 
 
