@@ -172,10 +172,10 @@ def test_claims_are_read_only_where_repeats_are_likely(make_trigger, monkeypatch
 
 def test_the_events_of_a_pack_share_a_log_line_that_fits_cloudwatch(make_trigger):
     trigger = make_trigger(pack=True)
-    record_ids = [f"{number}-{'x' * 150}" for number in range(900)]
+    events = [[f"{event}-{each}-{'x' * 200}" for each in range(10)] for event in range(95)]
 
-    trigger.invoke(trigger.message([{"record_id": e, "event_id": e[:9]} for e in record_ids]))
+    trigger.invoke(trigger.message([{"record_ids": e, "event_id": e[0][:9]} for e in events]))
 
     assert len(trigger.whole_lines("started")) == 2
     assert max(map(len, trigger.output().splitlines())) < 256_000
-    assert [line["record_ids"] for line in trigger.logs("started")] == [[e] for e in record_ids]
+    assert [line["record_ids"] for line in trigger.logs("started")] == events
