@@ -10,7 +10,7 @@ from bench.cpu import cpu_seconds
 from bench.load import body_of, new_ids, warm_up
 from bench.rivals import sensing
 from bench.stage import Stage
-from rig.poller import poller_for
+from rig.poller import StartFunction, poller_for
 from rig.queues import Queue
 
 MESSAGES = 10_000
@@ -38,7 +38,7 @@ def sensors(stage: Stage, dag_ids: Sequence[str]) -> Contender:
 def lambdas(
     stage: Stage,
     key: str,
-    other_code: Callable[[], AbstractContextManager[rig.Function]] | None = None,
+    other_code: StartFunction | None = None,
 ) -> Iterator[Contender]:
     workflow = stage.deployment.workflow(key)
     with poller_for(stage.aws, stage.deployment, key, other_code) as poller:

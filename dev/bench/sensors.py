@@ -14,8 +14,10 @@ class SensorShape:
         return [f"sensor_{self.dags}_{self.tasks}_{self.receives}_{n}" for n in range(self.dags)]
 
     def __str__(self) -> str:
-        tasks = f"{self.tasks} tasks" if self.tasks > 1 else "1 task"
-        return f"{f'{self.dags} DAGs' if self.dags > 1 else tasks} of {self.receives * 10:,}"
+        share = f"of {self.receives * 10:,}"
+        if self.dags > 1:
+            return f"{self.dags} DAGs {share}"
+        return f"{self.tasks} tasks {share}" if self.tasks > 1 else f"1 task {share}"
 
 
 # Those that take the benchmark's whole backlog in one go are tuned to it, and the others are not.

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from mypy_boto3_sqs import SQSClient
 
 Record = dict[str, Any]
+StartFunction = Callable[[], AbstractContextManager[Function]]
 
 MAX_PAYLOAD_BYTES = 6 * 1024 * 1024 - len('{"Records": []}')
 _LONG_POLL_SECONDS = 1  # Lambda's is 20, which would only make stopping slow.
@@ -147,7 +148,7 @@ def poller_for(
     aws: Aws,
     deployment: Deployment,
     key: str,
-    other_code: Callable[[], AbstractContextManager[Function]] | None = None,
+    other_code: StartFunction | None = None,
 ) -> Iterator[Poller]:
     """Takes a workflow over from the emulator. Messages flow during `with poller.polling()`."""
     workflow, mapping = deployment.workflow(key), deployment.mapping_properties(key)

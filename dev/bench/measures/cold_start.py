@@ -3,18 +3,17 @@
 import json
 import shutil
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
 from functools import partial
 from statistics import median
 
-import rig
 from bench.comparison import Comparison, round_medians
 from bench.load import new_bodies, seconds_to_settle
 from bench.rivals import idle_lambda, plain_lambda
 from bench.stage import PAUSED_DAG, Stage
 from dagbell.contract.metrics import Metric
 from dagbell_cli.inspection.log_search import lines_in
+from rig.poller import StartFunction
 from rig.processes import run, scratch_folder
 from rig.tools import tool_environment
 
@@ -22,14 +21,12 @@ _KEY = "paused"
 _SAMPLES = 5
 _BARE, _PLAIN = "only a boto3 client", "plain Lambda"
 
-Start = Callable[[], AbstractContextManager[rig.Function]]
-
 
 def measure(stage: Stage, rounds: int) -> Iterator[Comparison]:
     stage.forget_runs(PAUSED_DAG)
     airflow_calls: list[list[float]] = []
 
-    def milliseconds(start: Start) -> float:
+    def milliseconds(start: StartFunction) -> float:
         starting, began = start(), time.perf_counter()
         with starting as function:
             seconds_to_settle(function, new_bodies(1))
@@ -48,7 +45,7 @@ def measure(stage: Stage, rounds: int) -> Iterator[Comparison]:
             [python, "-m", "compileall", "-q", "--invalidation-mode=unchecked-hash", compiled],
             env={},
         )
-        starts: dict[str, Start] = {
+        starts: dict[str, StartFunction] = {
             "Cold start": partial(stage.deployment.running_function, _KEY, compiled),
             "Cold start, deployed with no Python 3.14 at hand": partial(
                 stage.deployment.running_function, _KEY, source
