@@ -16,8 +16,7 @@ from dagbell_cli.inspection.runs import runs
 from dagbell_cli.inspection.status import status
 from dagbell_cli.inspection.trace import trace
 from dagbell_cli.inspection.windows import windows
-from dagbell_cli.outbox.ddl import ddl
-from dagbell_cli.outbox.relay import relay
+from dagbell_cli.outbox import ddl, relay
 from dagbell_cli.publishing.publish import publish
 from dagbell_cli.publishing.reconcile import reconcile
 from dagbell_cli.publishing.replay import replay

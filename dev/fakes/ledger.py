@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 
 from dagbell.core.runs import Run
-from dagbell.trigger.delivery.ledger import Claim, Fate, Ledger, Seal
+from dagbell.trigger.delivery.packed.ledger import Claim, Fate, Ledger, Seal
 
 
 class MemoryLedger(Ledger):

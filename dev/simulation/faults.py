@@ -14,7 +14,7 @@ from urllib3.exceptions import NewConnectionError, ProtocolError, ReadTimeoutErr
 
 from dagbell.core.batching import batches
 from dagbell.core.deferrals import Defer, DeferError
-from dagbell.trigger.delivery.ledger import Ledger
+from dagbell.trigger.delivery.packed.ledger import Ledger
 from fakes.server import Request, Response
 from simulation.scheduler import Scheduler
 

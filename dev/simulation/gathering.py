@@ -13,7 +13,7 @@ import boto3
 from botocore.exceptions import ConnectionClosedError
 
 from dagbell.contract.names import WorkflowNames
-from dagbell.contract.watch import WatchEvent
+from dagbell.contract.questions import WatchEvent
 from dagbell.reading.shaping import Shaping
 from dagbell.trigger.handler import Trigger
 from fakes.dynamodb import MemoryTable

@@ -16,7 +16,7 @@ from botocore.exceptions import ConnectionClosedError
 from dagbell.contract.settings import TriggerSettings
 from dagbell.reading.rules import ReadingRules
 from dagbell.sqs.backoff import max_receive_count
-from dagbell.trigger.delivery.ledger import Ledger
+from dagbell.trigger.delivery.packed.ledger import Ledger
 from dagbell.trigger.handler import Trigger
 from fakes.airflow import FakeAirflow
 from fakes.ledger import MemoryLedger
@@ -143,7 +143,7 @@ class World:
         with (
             patch("boto3.client", lambda service, *_, **__: clients[service]),
             patch("dagbell.trigger.handler.connect_to_dynamodb", lambda: boto3.client("dynamodb")),
-            patch("dagbell.trigger.delivery.ledger.DynamoLedger", lambda *_: ledger),
+            patch("dagbell.trigger.delivery.packed.ledger.DynamoLedger", lambda *_: ledger),
             patch("urllib3.PoolManager", lambda **_: self.pool),
         ):
             yield

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Literal
 
-from dagbell.reading.gathering import Gathering
-from dagbell.reading.shaping import Shaping
+from dagbell.reading.shaping import Gathering, Shaping
 from fakes.server import Request, Response
 from simulation.gathering import GatheringWorld
 from soak.tally import Tally

@@ -33,9 +33,9 @@ from dagbell_cdk.common.access import (
     previous_key_use,
     principals,
 )
-from dagbell_cdk.common.environment import own_region
 from dagbell_cdk.common.functions import add_function
 from dagbell_cdk.common.house_rules import add_log_group
+from dagbell_cdk.common.own_stack import own_region
 from dagbell_cdk.common.storage import KEEP, add_table
 from dagbell_cdk.workflow.construct import Workflow, WorkflowInternals, internals_of, shared_name
 from dagbell_cdk.workflow.options import LogsOptions, OperatorsOptions, SpannerOptions, as_settings

@@ -17,9 +17,8 @@ from dagbell.config import Config, parse_tables
 from dagbell.config.checks import relay_mistakes
 from dagbell.contract.metrics import NAMESPACE, OutboxMetric, stack_dimensions
 from dagbell.contract.names import log_group_of, outbox_alarm_prefix, relay_name
-from dagbell.contract.settings import SETTINGS_FILE, SETTINGS_VARIABLE
+from dagbell.contract.settings import SETTINGS_FILE, SETTINGS_VARIABLE, laid_over
 from dagbell.core.errors import ConfigError
-from dagbell.core.merging import laid_over
 from dagbell_cdk.common.access import allow, key_use
 from dagbell_cdk.common.functions import add_function
 from dagbell_cdk.monitoring.alarms import add_alarm

@@ -13,9 +13,9 @@ from constructs import Construct
 from dagbell.config import Config
 from dagbell.config.schema import Table
 from dagbell.core.errors import ConfigError
-from dagbell_cdk.common.environment import own_region
 from dagbell_cdk.common.foreign_policies import ask_for_alarm_key_policy, ask_for_log_key_policy
 from dagbell_cdk.common.limits import Excess, excesses
+from dagbell_cdk.common.own_stack import own_region
 from dagbell_cdk.gateway import Gateway
 from dagbell_cdk.monitoring.dashboards import add_overview
 from dagbell_cdk.relay import Relay, section_of

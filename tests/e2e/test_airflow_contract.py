@@ -13,11 +13,11 @@ from dagbell.airflow.client import Airflow
 from dagbell.airflow.history import Cursor, History
 from dagbell.airflow.mwaa import mwaa_session
 from dagbell.airflow.transport import Transport
-from dagbell.core.deadline import Deadline
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.reasons import Reject, RejectError
 from dagbell.core.runs import Event, runs_for
-from dagbell.trigger.doctor import examine
+from dagbell.core.timing import Deadline
+from dagbell.trigger.answering.doctor import examine
 from dagbell_cli.airflow import xcoms
 from dagbell_cli.airflow.api import Api, RefusedError, UnavailableError
 from fakes.airflow import FakeAirflow, running_fake_airflow

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from dagbell.gateway.outbox_target import OutboxTarget
 from dagbell.gateway.sql import operation
+from dagbell.gateway.targets.outbox_rows import OutboxTarget
 from tests.support.gateway import OPERATOR, Desk, Refusal
 from tests.support.outbox import claim_all
 

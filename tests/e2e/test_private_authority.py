@@ -14,7 +14,7 @@ from rig.tools import CHECKOUT, lambda_python, tool_environment
 CALL = """
 import sys, time
 from dagbell.airflow.transport import Transport
-from dagbell.core.deadline import Deadline
+from dagbell.core.timing import Deadline
 from dagbell.core.deferrals import DeferError
 
 deadline = Deadline(time.time)

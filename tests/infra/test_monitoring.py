@@ -6,7 +6,7 @@ import re
 import pytest
 
 from dagbell.contract.metrics import NAMESPACE, Metric, dimensions
-from dagbell.contract.watch import WatchEvent
+from dagbell.contract.questions import WatchEvent
 from simulation.cloudwatch.alarms import changes
 from simulation.cloudwatch.graphs import metrics_in
 from simulation.cloudwatch.metrics import Metrics

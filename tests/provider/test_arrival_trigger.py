@@ -6,7 +6,7 @@ import os
 import pytest
 
 import rig
-from dagbell.contract.arrivals import arrival_key
+from dagbell.contract.tables import arrival_key
 from fakes.server import Response, serving
 from rig.processes import run
 from rig.tools import CHECKOUT, tool_environment

@@ -12,8 +12,8 @@ import pytest
 from typer.testing import CliRunner
 
 from dagbell.contract.settings import GatewaySettings, GatewayWorkflow
+from dagbell.gateway.common.items import Item
 from dagbell.gateway.handler import respond, wire
-from dagbell.gateway.targets import Item
 from dagbell.reading.rules import ReadingRules
 from dagbell.sqs.messages import Message
 from dagbell_cli.main import app

@@ -22,9 +22,9 @@ from dagbell.airflow.auth import LEAST_VERSION, SESSION_OPENERS, SignIn
 from dagbell.airflow.mwaa import mwaa_session
 from dagbell.airflow.transport import REPLY_TOO_LARGE, Pool, Reply, Transport
 from dagbell.config import values
-from dagbell.core.deadline import Deadline
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.errors import ConfigError, DagbellError
+from dagbell.core.timing import Deadline
 from dagbell_cli.airflow.proxies import ProxyAwarePool
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.output import warn

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from dagbell.contract.questions import Question
 from dagbell.core.deferrals import Defer
-from dagbell.core.listed_runs import ENDED, ListedRun, State
+from dagbell.core.runs import ENDED, ListedRun, State
 from dagbell_cli.common.asking import Function, Json, NoAnswerError
 from dagbell_cli.common.output import counted, progress_bar
 

@@ -22,6 +22,16 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Go ahead without being a
 WorkflowKey = Annotated[str, typer.Argument(help="The workflow's key.", show_default=False)]
 OptionalWorkflow = Annotated[str | None, typer.Argument(help="One workflow, instead of all.")]
 
+# For the commands that read a file of IDs.
+IdFile = typer.Option(help="A list, CSV, TSV, JSON or JSON Lines file. - is standard input.")
+Column = Annotated[
+    str | None, typer.Option(help="The IDs' column, by name or number, or their JSON field.")
+]
+NoHeader = Annotated[bool, typer.Option("--no-header", help="The first row is data.")]
+WholeLines = Annotated[
+    bool, typer.Option("--whole-lines", help="Each line of --file is one ID, as it is written.")
+]
+
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 

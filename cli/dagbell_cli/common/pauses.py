@@ -6,8 +6,7 @@ from dataclasses import astuple, dataclass
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
-from dagbell.contract.names import WorkflowNames
-from dagbell.contract.pauses import PAUSED_BY_TAG, PAUSED_TAG, PAUSED_WHY_TAG
+from dagbell.contract.names import PAUSED_BY_TAG, PAUSED_TAG, PAUSED_WHY_TAG, WorkflowNames
 from dagbell.core.errors import ConfigError
 from dagbell_cli.common.deployment import Deployment
 

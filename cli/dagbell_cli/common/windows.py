@@ -4,8 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from dagbell.contract.questions import Question
-from dagbell.contract.windows import ListedWindow
+from dagbell.contract.questions import ListedWindow, Question
 from dagbell.core.batching import batches
 from dagbell_cli.common.asking import Function
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from dagbell.core.errors import ConfigError
-from dagbell.core.listed_runs import ListedRun
+from dagbell.core.runs import ListedRun
 from dagbell_cli.common.asking import Function
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.listing import EVERY_STATE, listed_runs

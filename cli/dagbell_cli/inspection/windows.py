@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from dagbell.contract.windows import ListedWindow
+from dagbell.contract.questions import ListedWindow
 from dagbell_cli.common.asking import Function
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.options import AsJson, ConfigPath, Name, WorkflowKey

@@ -15,12 +15,21 @@ from dagbell.reading.ids import record_id
 from dagbell.reading.rules import ReadingRules
 from dagbell.reading.screen import screen_warning
 from dagbell_cli.common.deployment import Deployment
-from dagbell_cli.common.options import AsJson, ConfigPath, DryRun, Name, WorkflowKey
+from dagbell_cli.common.options import (
+    AsJson,
+    Column,
+    ConfigPath,
+    DryRun,
+    IdFile,
+    Name,
+    NoHeader,
+    WholeLines,
+    WorkflowKey,
+)
 from dagbell_cli.common.output import counted, say, show_json, warn, with_progress
 from dagbell_cli.publishing.backfill import Backfill, spooled
 from dagbell_cli.publishing.id_files.lines import Layout
 from dagbell_cli.publishing.id_files.reader import explanation, read_ids
-from dagbell_cli.publishing.options import Column, IdFile, NoHeader, WholeLines
 from dagbell_cli.publishing.preview import fitting, show_preview
 
 Events = Iterable[tuple[list[str], str]]

@@ -12,18 +12,26 @@ from botocore.exceptions import ClientError
 from dagbell.config import WorkflowConfig
 from dagbell.contract.names import WorkflowNames
 from dagbell.core.errors import ConfigError
-from dagbell.core.listed_runs import ListedRun
+from dagbell.core.runs import ListedRun
 from dagbell.sqs.queue import Queue
 from dagbell_cli.common.asking import Function
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.listing import listed_runs
-from dagbell_cli.common.options import AsJson, ConfigPath, Name, WorkflowKey
+from dagbell_cli.common.options import (
+    AsJson,
+    Column,
+    ConfigPath,
+    IdFile,
+    Name,
+    NoHeader,
+    WholeLines,
+    WorkflowKey,
+)
 from dagbell_cli.common.output import counted, say, show_json_lists, show_lines, warn, with_progress
 from dagbell_cli.common.times import Since, period
 from dagbell_cli.common.windows import unfinished_windows
 from dagbell_cli.publishing.id_files.lines import Layout
 from dagbell_cli.publishing.id_files.reader import read_ids
-from dagbell_cli.publishing.options import Column, IdFile, NoHeader, WholeLines
 
 _OUTCOMES = {
     "success": "succeeded",

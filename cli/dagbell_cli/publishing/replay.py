@@ -11,8 +11,7 @@ import typer
 from dagbell import Publisher
 from dagbell.contract.questions import Question
 from dagbell.core.errors import ConfigError, DagbellError, PublishError
-from dagbell.core.listed_runs import ENDED
-from dagbell.core.runs import digest
+from dagbell.core.runs import ENDED, digest
 from dagbell_cli.common.asking import Function, NoAnswerError
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.listing import listed_runs

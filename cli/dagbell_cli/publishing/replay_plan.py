@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from dagbell.core.listed_runs import ENDED, ListedRun
+from dagbell.core.runs import ENDED, ListedRun
 
 
 class ReplayPlan:

@@ -16,8 +16,7 @@ from botocore.httpsession import URLLib3Session
 from botocore.utils import get_environ_proxies
 
 from dagbell.contract.names import gateway_name, gateway_url_variable
-from dagbell.contract.refusals import BadRequestError, BusyError
-from dagbell.contract.repairs import GATEWAY_TIMEOUT_SECONDS
+from dagbell.contract.repairs import GATEWAY_TIMEOUT_SECONDS, BadRequestError, BusyError
 from dagbell.core.errors import ConfigError, DagbellError
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.failures import is_denial

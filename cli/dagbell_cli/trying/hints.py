@@ -9,8 +9,8 @@ from functools import cache
 from itertools import islice
 
 from dagbell.core.reasons import RejectError
-from dagbell.reading.applying import start_of
 from dagbell.reading.ids import record_id, type_name
+from dagbell.reading.path_scope import start_of
 from dagbell.reading.paths import Node, is_envelope_call, search, tree_of
 from dagbell.reading.payloads import ENVELOPE_FIELDS, Payload
 from dagbell.reading.records import PIPED_NAMES

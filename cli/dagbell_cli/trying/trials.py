@@ -8,10 +8,10 @@ from typing import Any
 from dagbell.config import Config, WorkflowConfig
 from dagbell.core.reasons import Ignore, Reject, RejectError
 from dagbell.core.runs import Event, runs_for
-from dagbell.reading.applying import rules_for
 from dagbell.reading.bodies import Reading, read_body
 from dagbell.reading.envelopes import payloads_in
 from dagbell.reading.ids import loggable_event_id
+from dagbell.reading.path_scope import rules_for
 from dagbell.reading.payloads import Payload
 from dagbell.reading.rules import ReadingRules
 from dagbell_cli.trying.hints import envelope_shown, fields_of, likely_id_paths, what_it_read

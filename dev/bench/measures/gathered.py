@@ -8,8 +8,7 @@ import rig
 from bench.comparison import Comparison, take_turns
 from bench.load import body_of, new_ids, seconds_to_drain, warm_up
 from bench.stage import PAUSED_DAG, Stage
-from dagbell.reading.gathering import Gathering
-from dagbell.reading.shaping import Shaping
+from dagbell.reading.shaping import Gathering, Shaping
 from rig.poller import Poller, poller_for
 from simulation.gathering import GatheringWorld
 

@@ -13,8 +13,7 @@ from typing import Any, Self
 from dagbell.airflow.client import Airflow
 from dagbell.airflow.transport import REPLY_TOO_LARGE
 from dagbell.core.deferrals import DeferError
-from dagbell.core.listed_runs import ENDED, ListedRun, State
-from dagbell.core.runs import RUN_ID_PREFIX
+from dagbell.core.runs import ENDED, RUN_ID_PREFIX, ListedRun, State
 
 _Json = Mapping[str, Any]
 

@@ -19,8 +19,8 @@ from urllib3.exceptions import (
 )
 from urllib3.util import create_urllib3_context
 
-from dagbell.core.deadline import Deadline
 from dagbell.core.deferrals import Defer, DeferError
+from dagbell.core.timing import Deadline
 
 REPLY_TOO_LARGE = "ReplyTooLarge"
 

@@ -12,8 +12,8 @@ from dagbell.config.defaults import with_defaults
 from dagbell.config.explaining import explain
 from dagbell.config.files import File, holder_of, read_table, with_bases
 from dagbell.config.schema import Config
+from dagbell.contract.settings import laid_over
 from dagbell.core.errors import ConfigError
-from dagbell.core.merging import laid_over
 
 DEFAULT_PATH = Path("dagbell.toml")
 

@@ -9,9 +9,8 @@ from dagbell.contract.names import Mode, WorkflowNames
 from dagbell.contract.settings import OutboxLocation, RelaySettings, Route
 from dagbell.contract.tables import DEFAULT_OUTBOX_TABLE
 from dagbell.core.errors import ConfigError
-from dagbell.reading.gathering import Gathering
 from dagbell.reading.rules import ReadingRules
-from dagbell.reading.shaping import Shaping
+from dagbell.reading.shaping import Gathering, Shaping
 
 # AWS advises this ratio, so that Lambda has time to retry a throttled invocation.
 TIMEOUTS_PER_VISIBILITY = 6

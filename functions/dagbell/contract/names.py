@@ -1,4 +1,4 @@
-"""The names of a workflow's resources, shared by what creates them and what looks them up."""
+"""The names and tags of a workflow's resources, shared by what creates and what finds them."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,6 +11,12 @@ NAME_TAG = "dagbell:name"
 WORKFLOW_TAG = "dagbell:workflow"
 MODE_TAG = "dagbell:mode"
 QUEUE_TAG = "dagbell:queue"  # On the dead-letter queue, if the workflow reads an existing queue.
+
+# `dagbell pause` puts these on the dead-letter queue, which every workflow has. A deployment can
+# enable a mapping again, replace the function or move its notes, but it keeps that queue.
+PAUSED_TAG = "dagbell:paused"  # The time. It alone decides whether the workflow is paused.
+PAUSED_BY_TAG = "dagbell:paused-by"
+PAUSED_WHY_TAG = "dagbell:paused-why"
 
 
 @dataclass(frozen=True, slots=True)

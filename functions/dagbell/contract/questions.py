@@ -1,4 +1,4 @@
-"""What the CLI asks a workflow's function by invoking it, and what the function answers."""
+"""What the CLI and the schedule ask a workflow's function by invoking it, and what it answers."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 QUESTION_KEY = "dagbell"
 DOCTOR_EVENT = {QUESTION_KEY: "doctor"}
+WATCH = "watch"
+NO_WINDOWS: dict[str, Any] = {"answer": {"windows": [], "start": None}}
 
 
 class Question(StrEnum):
@@ -43,3 +45,26 @@ class DagParam:
     name: str
     schema: dict[str, Any]
     has_default: bool
+
+
+@dataclass(frozen=True, slots=True)
+class WatchEvent:
+    """What a workflow's schedule tells its function."""
+
+    dagbell: str = WATCH
+    alarm_after_minutes: int = 30
+    # The workflow's place among those of its stack. Without one, the watch logs in at once.
+    turn: int | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ListedWindow:
+    """A window that has yet to become a run or a dead letter."""
+
+    name: str  # It is also the ID that its run will have.
+    key: str
+    state: str  # Open, closed or refused.
+    record_ids: list[str]
+    missing: list[str]
+    closes_at: float
+    is_behind_another: bool  # With one_at_a_time, the key's last run has to end first.

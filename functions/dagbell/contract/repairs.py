@@ -1,7 +1,8 @@
-"""The words and limits that the CLI and the gateway share when they talk about a repair."""
+"""The words, limits and refusals that the CLI and the gateway share in a repair."""
 
 from collections.abc import Mapping
 
+from dagbell.core.errors import DagbellError
 from dagbell.core.reasons import Reason, Reject, Unsent
 from dagbell.core.runs import digest
 
@@ -21,3 +22,19 @@ ROW_REASONS: Mapping[str, Reason] = {each.value: each for each in (*Unsent, *Rej
 def row_id(workflow: str, event_id: str) -> str:
     """A name for an outbox row. It is a hash, because an event ID could hold personal data."""
     return digest(workflow, event_id)[:20]
+
+
+class RefusedError(DagbellError):
+    """Its message goes to the caller and into the audit trail."""
+
+    code = "refused"
+
+
+class BadRequestError(RefusedError):
+    code = "bad_request"
+
+
+class BusyError(RefusedError):
+    """Asking again a little later will work."""
+
+    code = "busy"

@@ -13,7 +13,6 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
-from dagbell.core.merging import laid_over
 from dagbell.reading.rules import ReadingRules
 from dagbell.reading.shaping import Shaping
 
@@ -132,3 +131,12 @@ def _build(kind: Any, value: Any) -> Any:  # noqa: ANN401 (any annotation, and a
         hints = get_type_hints(kind)
         return kind(**{key: _build(hints[key], each) for key, each in value.items()})
     return value
+
+
+def laid_over(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
+    """Tables are merged key by key. Any other value in `top`, even a list, replaces the base's."""
+    merged = dict(base)
+    for key, value in top.items():
+        both_are_tables = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = laid_over(base[key], value) if both_are_tables else value
+    return merged

@@ -1,5 +1,6 @@
-"""Errors for people to read. Each is a sentence with a remedy, and none quotes a message."""
+"""Errors for people to read. Neither they nor a library's log may quote a message."""
 
+import logging
 import traceback
 from collections.abc import Sequence
 from pathlib import PurePath
@@ -50,3 +51,9 @@ def where_it_happened(error: Exception) -> str:
     frames = traceback.extract_tb(error.__traceback__)[-5:]
     places = " > ".join(f"{PurePath(frame.filename).name}:{frame.lineno}" for frame in frames)
     return f"{type(error).__name__} at {places}"
+
+
+def silence_libraries() -> None:
+    """At debug level these log whole requests, which hold messages and secrets."""
+    for name in ("boto3", "botocore", "google", "urllib3"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)

@@ -1,7 +1,8 @@
 """Events, and the runs that they become.
 
-A run's ID is derived from its event alone, so Airflow refuses a repeat as a duplicate run ID.
-Changing how it is derived would run every message in flight a second time.
+A chunk's ID is derived from its event alone. It is the run's ID, unless chunks share a run, and
+then it is the key of the chunk's claim. Changing how it is derived would run every message in
+flight a second time.
 """
 
 import hashlib
@@ -9,12 +10,17 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal
 
 from dagbell.core.batching import batches
 
 RUN_ID_PREFIX = "dagbell__"
 # Airflow 2 refuses a request near 1 MB. A thousand IDs that match the default pattern always fit.
 MAX_CONF_BYTES = 400_000
+
+State = Literal["queued", "running", "success", "failed"]
+
+ENDED: tuple[State, ...] = ("success", "failed")
 
 _compact_json = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -90,3 +96,22 @@ def runs_for(  # noqa: PLR0913
         Run(RUN_ID_PREFIX + digest(identity, index, chunk), tuple(chunk), shape)
         for index, (shape, chunk) in enumerate(chunks)
     ]
+
+
+@dataclass(frozen=True, slots=True)
+class ListedRun:
+    """A run as the function reports it to the CLI."""
+
+    id: str
+    state: State
+    time: float | None  # When it ended, when it started if it is running, or else when it is due.
+    record_ids: list[str]
+
+    def as_json(self) -> dict[str, object]:
+        """`dataclasses.asdict` would copy each record ID, which is slow."""
+        return {
+            "id": self.id,
+            "state": self.state,
+            "time": self.time,
+            "record_ids": self.record_ids,
+        }

@@ -13,21 +13,19 @@ from typing import TYPE_CHECKING, Any
 import boto3
 from botocore.config import Config
 
-from dagbell.contract.refusals import BadRequestError, RefusedError
-from dagbell.contract.repairs import DLQ
+from dagbell.contract.repairs import DLQ, BadRequestError, RefusedError
 from dagbell.contract.settings import (
     GatewaySettings,
     load_settings,
 )
-from dagbell.core.errors import AWS_ERRORS, where_it_happened
-from dagbell.core.library_logs import silence_libraries
-from dagbell.gateway.calls import Services
-from dagbell.gateway.dead_letter_target import DeadLetterTarget
-from dagbell.gateway.outbox_target import NO_OUTBOX, OutboxTarget
+from dagbell.core.errors import AWS_ERRORS, silence_libraries, where_it_happened
+from dagbell.gateway.common.items import Target
+from dagbell.gateway.common.store import Store
+from dagbell.gateway.common.trail import Trail
+from dagbell.gateway.operations.calls import Services
 from dagbell.gateway.service import answer
-from dagbell.gateway.store import Store
-from dagbell.gateway.targets import Target
-from dagbell.gateway.trail import Trail
+from dagbell.gateway.targets.dead_letters import DeadLetterTarget
+from dagbell.gateway.targets.outbox_rows import NO_OUTBOX, OutboxTarget
 
 if TYPE_CHECKING:
     from aws_lambda_powertools.utilities.typing import LambdaContext

@@ -5,15 +5,14 @@ Guarantee: nothing is shown or changed unless the audit trail already has a reco
 
 from collections.abc import Callable
 
-from dagbell.contract.refusals import BadRequestError, RefusedError
-from dagbell.contract.repairs import ALL_WORKFLOWS, OUTBOX
+from dagbell.contract.repairs import ALL_WORKFLOWS, OUTBOX, BadRequestError, RefusedError
 from dagbell.core.errors import AWS_ERRORS, DagbellError, error_code
-from dagbell.gateway import changes, decisions, surveys
-from dagbell.gateway.calls import Call, Json, Services
-from dagbell.gateway.outbox_target import NO_OUTBOX
-from dagbell.gateway.people import Person
-from dagbell.gateway.requests import Request
-from dagbell.gateway.trail import TrailError
+from dagbell.gateway.common.people import Person
+from dagbell.gateway.common.trail import TrailError
+from dagbell.gateway.operations import changes, decisions, surveys
+from dagbell.gateway.operations.calls import Call, Json, Services
+from dagbell.gateway.operations.requests import Request
+from dagbell.gateway.targets.outbox_rows import NO_OUTBOX
 
 
 def answer(services: Services, caller: str, fields: object) -> Json:

@@ -10,8 +10,7 @@ import boto3
 from botocore.config import Config
 
 from dagbell.contract.settings import RelaySettings
-from dagbell.core.errors import SpannerError
-from dagbell.core.library_logs import silence_libraries
+from dagbell.core.errors import SpannerError, silence_libraries
 from dagbell.outbox.database import Database
 from dagbell.outbox.leases import Leases
 from dagbell.outbox.relay import Relay, idle_pause

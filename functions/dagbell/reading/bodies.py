@@ -5,12 +5,12 @@ from functools import cache
 
 from dagbell.core.reasons import Ignore, Reject, RejectError
 from dagbell.core.runs import Event, json_size
-from dagbell.reading.applying import rules_for
-from dagbell.reading.documents import texts_encoded_in
+from dagbell.reading.encoded_ids import texts_encoded_in
 from dagbell.reading.envelopes import payloads_in
 from dagbell.reading.events import Reading, read_event
 from dagbell.reading.ids import MAX_ID_LENGTH, record_id
 from dagbell.reading.matching import matches
+from dagbell.reading.path_scope import rules_for
 from dagbell.reading.paths import top_fields, uses_envelope
 from dagbell.reading.payloads import Payload
 from dagbell.reading.rules import ReadingRules

@@ -6,9 +6,9 @@ from typing import Any
 
 from dagbell.core.reasons import Ignore, Reject, RejectError
 from dagbell.core.runs import Event
-from dagbell.reading.applying import search_from_start
 from dagbell.reading.ids import NO_VALUE_WORDS, id_text, record_id, type_name
 from dagbell.reading.parsing import NATIVE_FIELDS
+from dagbell.reading.path_scope import search_from_start
 from dagbell.reading.paths import search, uses_envelope
 from dagbell.reading.payloads import Payload
 from dagbell.reading.rules import ReadingRules

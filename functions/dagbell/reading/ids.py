@@ -4,7 +4,7 @@ import hashlib
 import re
 
 from dagbell.core.reasons import Reject, RejectError
-from dagbell.reading.documents import texts_encoded_in
+from dagbell.reading.encoded_ids import texts_encoded_in
 from dagbell.reading.rules import Screen
 from dagbell.reading.screen import personal_data_kind, screened_kinds
 

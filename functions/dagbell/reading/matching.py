@@ -5,9 +5,9 @@ message never deletes it.
 """
 
 from dagbell.core.reasons import Reject, RejectError
-from dagbell.reading.applying import search_from_start, start_of
-from dagbell.reading.documents import is_document
+from dagbell.reading.encoded_ids import is_document
 from dagbell.reading.ids import MAX_ID_LENGTH
+from dagbell.reading.path_scope import search_from_start, start_of
 from dagbell.reading.paths import field_chains, is_true, search, top_fields
 from dagbell.reading.payloads import Payload, Wrapper
 from dagbell.reading.records import is_binary_content

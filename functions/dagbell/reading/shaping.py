@@ -1,4 +1,4 @@
-"""Works out a run's conf and logical date from its record IDs.
+"""Works out a run's conf, its logical date and its window's key from its record IDs.
 
 Guarantee: a value is a constant from the configuration, or is made of constants and pieces of a
 record ID. Nothing else of a message is known here.
@@ -14,13 +14,35 @@ from typing import Any, Literal
 
 from dagbell.core.reasons import Reject, RejectError
 from dagbell.core.runs import Shape
-from dagbell.reading.gathering import Gathering
 from dagbell.reading.templates import Template, parse_template
 
 S3_URI = parse_template("s3://{bucket}/{key}")
 
 # Python alone would take any character between the date and the time, even a digit.
 _ISO_START = re.compile(r"(\d{4}-\d\d-\d\d|\d{8})([T ].+)?", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Gathering:
+    """The rules by which events collect in windows."""
+
+    key: str = ""
+    max_wait_seconds: int
+    quiet_seconds: int | None = None
+    until: Sequence[str] = ()
+    if_incomplete: Literal["reject", "run"] = "reject"
+    one_at_a_time: bool = False
+
+    def key_in(self, pieces: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+        """The key's pieces. As one text, "{a}-{b}" could be the same for different pieces."""
+        return tuple((name, pieces[name]) for name in sorted({*parse_template(self.key).names}))
+
+    def key_text(self, pieces: Mapping[str, str]) -> str:
+        return parse_template(self.key).fill(pieces)
+
+    def awaited(self, pieces: Mapping[str, str]) -> tuple[str, ...]:
+        """The record IDs that complete a window."""
+        return tuple(dict.fromkeys(parse_template(each).fill(pieces) for each in self.until))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,29 +13,27 @@ import boto3
 
 from dagbell.airflow.transport import Transport
 from dagbell.contract.names import WorkflowNames
-from dagbell.contract.questions import QUESTION_KEY, Question
+from dagbell.contract.questions import NO_WINDOWS, QUESTION_KEY, WATCH, Question, WatchEvent
 from dagbell.contract.settings import TriggerSettings, load_settings
-from dagbell.contract.watch import WATCH, WatchEvent
-from dagbell.contract.windows import NO_WINDOWS
-from dagbell.core.deadline import Deadline
 from dagbell.core.deferrals import Defer
-from dagbell.core.library_logs import silence_libraries
+from dagbell.core.errors import silence_libraries
 from dagbell.core.runs import Run
+from dagbell.core.timing import Deadline, Timing
 from dagbell.sqs.messages import Message
-from dagbell.trigger.backlog import Backlog, Timing
-from dagbell.trigger.batch import dead_letter_rejected, judge_batch, plan_delays
-from dagbell.trigger.connecting import QUICK_AWS, connect_to_airflow, connect_to_dynamodb
-from dagbell.trigger.delivery.arrivals import Deliver
+from dagbell.trigger.common.airflow import QUICK_AWS, connect_to_airflow, connect_to_dynamodb
+from dagbell.trigger.common.notes import Notes
+from dagbell.trigger.common.outcomes import Outcome, Verdict
+from dagbell.trigger.common.sqs import Queues
+from dagbell.trigger.common.telemetry import Telemetry
+from dagbell.trigger.consuming.batch import dead_letter_rejected, judge_batch, plan_delays
+from dagbell.trigger.consuming.pause import Hold, hold
+from dagbell.trigger.delivery.back_pressure import Backlog
+from dagbell.trigger.delivery.chunks import Deliver
 from dagbell.trigger.delivery.direct import deliver_directly
-from dagbell.trigger.delivery.repeats import Repeats
+from dagbell.trigger.delivery.oldest_first import Seniority
+from dagbell.trigger.delivery.packed.packer import Repeats
 from dagbell.trigger.delivery.resuming import deliver_the_rest
-from dagbell.trigger.holding import Hold, hold
-from dagbell.trigger.notes import Notes
-from dagbell.trigger.outcomes import Outcome, Verdict
-from dagbell.trigger.queues import Queues
-from dagbell.trigger.seniority import Seniority
-from dagbell.trigger.starter import RunStarter
-from dagbell.trigger.telemetry import Telemetry
+from dagbell.trigger.delivery.starter import RunStarter
 
 if TYPE_CHECKING:
     from aws_lambda_powertools.utilities.typing import LambdaContext
@@ -75,7 +73,7 @@ class Trigger:
         self._backlog = Backlog(self._airflow, settings, self._telemetry, self._seniority, timing)
         self._ledger, self._repeats = None, Repeats()
         if table := settings.ledger_table:
-            from dagbell.trigger.delivery.ledger import DynamoLedger
+            from dagbell.trigger.delivery.packed.ledger import DynamoLedger
 
             self._ledger = DynamoLedger(dynamodb(), table, self._airflow_deadline, clock)
         self._create_dated = self._dated_creator()
@@ -116,13 +114,13 @@ class Trigger:
 
     @cached_property
     def _answers(self) -> Callable[[Mapping[str, Any]], dict[str, Any]]:
-        from dagbell.trigger.answers import Answers
+        from dagbell.trigger.answering.answers import Answers
 
         return Answers(self._settings, self._airflow_deadline, self._notes, self._clock)
 
     @cached_property
     def _watch(self) -> Callable[[WatchEvent], None]:
-        from dagbell.trigger.watch import Watch
+        from dagbell.trigger.watching.watch import Watch
 
         deadline = self._airflow_deadline
         return Watch(self._settings, self._telemetry, self._notes, deadline, self._timing).look
@@ -142,14 +140,14 @@ class Trigger:
         if self._gatherer:
             return self._gatherer.delivery(self._airflow)
         if table := self._settings.arrivals_table:
-            from dagbell.trigger.delivery.noted import note_arrivals
+            from dagbell.trigger.delivery.arrivals import note_arrivals
 
             return partial(
                 note_arrivals, client=self._dynamodb(), table=table, deadline=self._airflow_deadline
             )
         if not (self._ledger and self._settings.packs):
             return partial(deliver_directly, starter=starter, fifo=self._settings.fifo)
-        from dagbell.trigger.delivery.packed import Packer
+        from dagbell.trigger.delivery.packed.packer import Packer
 
         return Packer(
             self._ledger,

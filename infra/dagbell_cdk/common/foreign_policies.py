@@ -7,7 +7,7 @@ from constructs import Construct
 
 from dagbell.config.values import is_deferred
 from dagbell_cdk.common.access import KEY_USE
-from dagbell_cdk.common.environment import own_account, own_region
+from dagbell_cdk.common.own_stack import own_account, own_region
 
 
 def ask_for_topic_policy(scope: Construct, topic_arn: str) -> None:

@@ -10,7 +10,7 @@ from constructs import Construct
 
 from dagbell.config import NetworkConfig
 from dagbell_cdk.common.access import allow
-from dagbell_cdk.common.singletons import fingerprint, once
+from dagbell_cdk.common.own_stack import fingerprint, once
 
 # https://docs.aws.amazon.com/lambda/latest/dg/configuration-vpc.html
 _INTERFACE_ACTIONS = [

@@ -15,7 +15,7 @@ from aws_cdk import aws_sns as sns
 from constructs import Construct
 
 from dagbell.contract.metrics import Metric
-from dagbell_cdk.monitoring.annex import annex_of
+from dagbell_cdk.monitoring.nested_stack import nested_scope_of
 from dagbell_cdk.monitoring.signals import PERIOD_MINUTES, Signals, filled
 
 # A deferred message can go 15 minutes without emitting a metric. Looking back over 20 minutes keeps
@@ -91,7 +91,7 @@ def add_alarms(
     plans += _about_producers(signals)
     return {
         names.alarm(plan.kind): add_alarm(
-            scope if plan.kind in _IN_THE_OUTER_STACK else annex_of(scope, names, workflow),
+            scope if plan.kind in _IN_THE_OUTER_STACK else nested_scope_of(scope, names, workflow),
             names.alarm(plan.kind),
             plan.metric,
             plan.advice,

@@ -10,8 +10,8 @@ from constructs import IConstruct
 
 from dagbell.config import WorkflowConfig
 from dagbell.contract.names import WorkflowNames
-from dagbell.contract.watch import WatchEvent
-from dagbell_cdk.monitoring.annex import annex_of
+from dagbell.contract.questions import WatchEvent
+from dagbell_cdk.monitoring.nested_stack import nested_scope_of
 
 _SCHEDULE = "Schedule"
 
@@ -19,7 +19,7 @@ _SCHEDULE = "Schedule"
 def add_schedule(
     function: lambda_.Function, names: WorkflowNames, workflow: WorkflowConfig
 ) -> None:
-    scope = annex_of(function, names, workflow)
+    scope = nested_scope_of(function, names, workflow)
     stack, minutes = Stack.of(scope), workflow.watch_minutes
     turn = sum(_has_schedule(each) for each in stack.node.children)
     event = WatchEvent(alarm_after_minutes=workflow.alarm_after_minutes, turn=turn)

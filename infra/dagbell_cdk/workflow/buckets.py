@@ -11,7 +11,7 @@ from constructs import Construct
 from dagbell.config import Config
 from dagbell_cdk.common.access import allow
 from dagbell_cdk.common.functions import add_function
-from dagbell_cdk.common.singletons import fingerprint, once
+from dagbell_cdk.common.own_stack import fingerprint, once
 
 _ACTIONS = ["s3:GetBucketLocation", "s3:GetBucketNotification", "s3:PutBucketNotification"]
 

@@ -22,11 +22,10 @@ from dagbell.core.errors import ConfigError
 from dagbell_cdk.common.access import Guard, add_producer_role
 from dagbell_cdk.common.house_rules import set_boundary
 from dagbell_cdk.monitoring.alarms import add_alarms
-from dagbell_cdk.monitoring.annex import add_tags
 from dagbell_cdk.monitoring.dashboards import Monitored, add_workflow_view
+from dagbell_cdk.monitoring.nested_stack import add_tags
 from dagbell_cdk.monitoring.schedule import add_schedule
 from dagbell_cdk.monitoring.signals import Signals
-from dagbell_cdk.workflow.ledger import add_arrivals_table
 from dagbell_cdk.workflow.options import (
     AirflowOptions,
     GatherOptions,
@@ -41,6 +40,7 @@ from dagbell_cdk.workflow.options import (
 from dagbell_cdk.workflow.queues import Queues, add_queues
 from dagbell_cdk.workflow.reader import add_arrivals_reader_role, add_reader_role
 from dagbell_cdk.workflow.sources import add_sources
+from dagbell_cdk.workflow.tables import add_arrivals_table
 from dagbell_cdk.workflow.trigger import add_trigger
 
 

@@ -18,7 +18,7 @@ from dagbell.core.errors import ConfigError
 from dagbell.sqs.backoff import max_receive_count
 from dagbell.sqs.dead_letters import MAX_QUEUED_BYTES
 from dagbell.sqs.messages import MAX_MESSAGE_BYTES
-from dagbell_cdk.common.environment import own_account, own_region
+from dagbell_cdk.common.own_stack import own_account, own_region
 from dagbell_cdk.common.storage import KEEP
 
 

@@ -19,13 +19,12 @@ from dagbell.config.regions import region_of
 from dagbell.config.risks import TOPIC_ELSEWHERE
 from dagbell.config.values import is_deferred
 from dagbell.contract.names import MAX_NAME_LENGTH, WorkflowNames
-from dagbell_cdk.common.environment import own_account, own_region
 from dagbell_cdk.common.foreign_policies import (
     ask_for_bus_policy,
     ask_for_key_policy,
     ask_for_topic_policy,
 )
-from dagbell_cdk.common.singletons import fingerprint
+from dagbell_cdk.common.own_stack import fingerprint, own_account, own_region
 from dagbell_cdk.workflow.buckets import turn_on_bucket_events
 from dagbell_cdk.workflow.queues import Queues, policy_of
 

@@ -20,9 +20,8 @@ from dagbell_cdk.bundling.bundle import CA_FILE
 from dagbell_cdk.common.access import allow, allow_key, key_use, previous_key_use
 from dagbell_cdk.common.functions import add_function
 from dagbell_cdk.common.network import attach_to_network, interface_statements
-from dagbell_cdk.workflow.ledger import LEDGER_ACTIONS, add_ledger
-from dagbell_cdk.workflow.notes import allow_own_notes, notes_table
 from dagbell_cdk.workflow.queues import Queues, policy_of
+from dagbell_cdk.workflow.tables import LEDGER_ACTIONS, add_ledger, allow_own_notes, notes_table
 from dagbell_cdk.workflow.windows import Windows
 
 _BATCH_SIZE = 10  # The most that Lambda delivers without a batching window.

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from botocore import exceptions
 
-from dagbell.contract.arrivals import ARRIVED_AT, arrival_key
-from dagbell.contract.tables import EXPIRY, KEY
+from dagbell.contract.tables import ARRIVED_AT, EXPIRY, KEY, arrival_key
 from dagbell.core.batching import batches
 from dagbell.core.errors import DagbellError, error_code
 

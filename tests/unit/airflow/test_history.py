@@ -8,8 +8,8 @@ from dagbell.airflow.auth import SignIn, password_session
 from dagbell.airflow.client import Airflow
 from dagbell.airflow.history import History, RunsUnreadableError
 from dagbell.airflow.transport import Transport
-from dagbell.core.deadline import Deadline
-from dagbell.core.listed_runs import ENDED
+from dagbell.core.runs import ENDED
+from dagbell.core.timing import Deadline
 from fakes.airflow import running_fake_airflow
 from tests.support.harness import MAY_START, Clock
 

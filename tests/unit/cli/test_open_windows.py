@@ -4,8 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dagbell.reading.gathering import Gathering
-from dagbell.reading.shaping import Shaping
+from dagbell.reading.shaping import Gathering, Shaping
 from tests.support.gathering import Gathers
 
 JOIN = Shaping(

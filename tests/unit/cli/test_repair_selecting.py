@@ -5,8 +5,8 @@ import uuid
 
 import pytest
 
-from dagbell.gateway import listings
 from dagbell.gateway.service import answer
+from dagbell.gateway.sweeping import listings
 from tests.support.gateway import APPROVER, OPERATOR, Refusal, SlowTarget
 
 CARD = "4111111111111111"

@@ -4,15 +4,15 @@ import pytest
 
 from dagbell.airflow.client import Airflow
 from dagbell.core.deferrals import Defer
-from dagbell.reading.gathering import Gathering
+from dagbell.reading.shaping import Gathering
+from dagbell.trigger.common.outcomes import Deferred
 from dagbell.trigger.delivery import direct
 from dagbell.trigger.delivery.gathered.closing import Closer
 from dagbell.trigger.delivery.gathered.ledger import WindowLedger
 from dagbell.trigger.delivery.gathered.wake_ups import WakeUps
-from dagbell.trigger.delivery.ledger import Seal
-from dagbell.trigger.delivery.packed import Packer
-from dagbell.trigger.outcomes import Deferred
-from dagbell.trigger.starter import RunStarter
+from dagbell.trigger.delivery.packed.ledger import Seal
+from dagbell.trigger.delivery.packed.packer import Packer
+from dagbell.trigger.delivery.starter import RunStarter
 from fakes.dynamodb import MemoryTable
 from fakes.ledger import MemoryLedger
 from soak.dated import simulate_dated

@@ -9,11 +9,11 @@ from types import SimpleNamespace
 import pytest
 from botocore.exceptions import ClientError
 
-from dagbell.gateway.plans import fingerprint
-from dagbell.gateway.progress import Progress
-from dagbell.gateway.store import Document, Store
-from dagbell.gateway.targets import Item
-from dagbell.gateway.trail import TrailError
+from dagbell.gateway.common.items import Item
+from dagbell.gateway.common.store import Document, Store
+from dagbell.gateway.common.trail import TrailError
+from dagbell.gateway.planning.plans import fingerprint
+from dagbell.gateway.planning.progress import Progress
 from tests.support.gateway import APPROVER, OPERATOR, Refusal, SlowTarget
 
 LOST = ClientError({"Error": {"Code": "Oops"}}, "Any")

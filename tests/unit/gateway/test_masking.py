@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dagbell.core.reasons import Reject
-from dagbell.gateway.masking import mask_message
+from dagbell.gateway.masking.messages import mask_message
 from dagbell.reading.rules import ReadingRules
 from dagbell.sqs.messages import Attribute, Message
 from tests.support import events as e

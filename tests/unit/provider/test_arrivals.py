@@ -9,7 +9,7 @@ import pytest
 from botocore.exceptions import ClientError, EndpointConnectionError
 
 from dagbell import ConfigError, DagbellError
-from dagbell.contract.arrivals import arrival_key
+from dagbell.contract.tables import arrival_key
 from dagbell_airflow.arrivals.options import seconds_of, wanted_ids
 from dagbell_airflow.arrivals.table import missing_ids, raise_if_lasting
 from dagbell_airflow.arrivals.watching import watch

@@ -7,7 +7,7 @@ from typing import Literal
 
 from sqlglot import exp
 
-from dagbell.contract.refusals import BadRequestError
+from dagbell.contract.repairs import BadRequestError
 from dagbell.core.reasons import Ignore, Reject, Unsent
 from dagbell.gateway.sql.syntax import Statement, has_only
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from sqlglot import exp
 
-from dagbell.contract.refusals import BadRequestError
+from dagbell.contract.repairs import BadRequestError
 from dagbell.gateway.sql import values
 from dagbell.gateway.sql.columns import Column, Columns
 from dagbell.gateway.sql.syntax import has_only

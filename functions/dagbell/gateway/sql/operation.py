@@ -5,22 +5,22 @@ from typing import Any
 
 from sqlglot import exp
 
-from dagbell.contract.refusals import BadRequestError
-from dagbell.contract.repairs import DELETE, OUTBOX, UPDATE, row_id
-from dagbell.gateway import jobs, surveys
-from dagbell.gateway.calls import Call, Json
-from dagbell.gateway.chosen import add_chosen
-from dagbell.gateway.masking import mask_event_id
-from dagbell.gateway.outbox_target import OutboxTarget
-from dagbell.gateway.plans import is_destructive
+from dagbell.contract.repairs import DELETE, OUTBOX, UPDATE, BadRequestError, row_id
+from dagbell.gateway.common.items import Selection
+from dagbell.gateway.masking.messages import mask_event_id
+from dagbell.gateway.operations import surveys
+from dagbell.gateway.operations.calls import Call, Json
+from dagbell.gateway.planning.plan_items import add_chosen
+from dagbell.gateway.planning.plans import is_destructive
 from dagbell.gateway.sql import syntax
 from dagbell.gateway.sql.columns import Columns, require_payload_whole
 from dagbell.gateway.sql.conditions import Condition
 from dagbell.gateway.sql.probing import could_spare_a_row
 from dagbell.gateway.sql.selects import Result, Select
 from dagbell.gateway.sql.updates import sets_of
-from dagbell.gateway.sweeps import Sweep
-from dagbell.gateway.targets import Selection
+from dagbell.gateway.sweeping import jobs
+from dagbell.gateway.sweeping.sweeps import Sweep
+from dagbell.gateway.targets.outbox_rows import OutboxTarget
 
 MAX_CHANGED_ROWS = 10_000  # They are chosen in one read, which has 20 seconds.
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from dagbell.contract.refusals import BadRequestError
+from dagbell.contract.repairs import BadRequestError
 from dagbell.gateway.sql import values
 from dagbell.gateway.sql.columns import Column, Columns
 from dagbell.gateway.sql.syntax import has_only

@@ -8,8 +8,8 @@ from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from dagbell.contract.refusals import BadRequestError
-from dagbell.gateway.allow_list import is_known_key
+from dagbell.contract.repairs import BadRequestError
+from dagbell.gateway.masking.allow_list import is_known_key
 
 Statement = exp.Select | exp.Update | exp.Delete
 

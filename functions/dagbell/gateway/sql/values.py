@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 from sqlglot import exp
 
-from dagbell.contract.refusals import BadRequestError
-from dagbell.gateway.masking import is_evident_id
+from dagbell.contract.repairs import BadRequestError
+from dagbell.gateway.masking.messages import is_evident_id
 from dagbell.gateway.sql.columns import UNKNOWN, Column
 from dagbell.gateway.sql.syntax import UNIT_SECONDS, has_only
 

@@ -1,62 +1,48 @@
-"""The interface that every way of delivery implements, and the helpers that they share."""
+"""Notes when each record arrived, for sensors that wait for one. It starts no runs.
 
-import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+Guarantee: a record's time is that of its latest message, in whichever order they are delivered.
+"""
 
-from dagbell.contract.settings import TriggerSettings
-from dagbell.core.deferrals import Defer
-from dagbell.core.runs import MAX_CONF_BYTES, Event, Run, runs_for
-from dagbell.sqs.messages import Message
-from dagbell.trigger.outcomes import Deferred, Outcome
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
-T = TypeVar("T")
+from dagbell.contract.tables import ARRIVAL_LIFE_SECONDS, ARRIVED_AT, EXPIRY, KEY, arrival_key
+from dagbell.core.deferrals import DeferError
+from dagbell.core.timing import Deadline
+from dagbell.trigger.common.dynamodb import calling_dynamodb
+from dagbell.trigger.common.outcomes import Deferred, Noted, Outcome
+from dagbell.trigger.delivery.chunks import Arrival
 
-GROUP_HELD = Deferred(Defer.GROUP_HELD, tried=False)
-
-# A chunk or a window must fit one DynamoDB item. This also decides chunks' keys.
-MAX_STORED_BYTES = 300_000
-_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+if TYPE_CHECKING:
+    from mypy_boto3_dynamodb import DynamoDBClient
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Arrival:
-    """One chunk of an event, with the message that brought it.
-
-    A chunk is as many of an event's record IDs as fit one run, which is usually all of them. It is
-    held as the run that it becomes without packing, and that run's ID is its key.
-    """
-
-    message: Message
-    event_id: str
-    chunk: Run
-
-
-# Takes a batch's chunks to Airflow, and gives one outcome for each.
-Deliver = Callable[[Sequence[Arrival]], Iterable[tuple[Arrival, Outcome]]]
+def note_arrivals(
+    arrivals: Sequence[Arrival], *, client: "DynamoDBClient", table: str, deadline: Deadline
+) -> Iterator[tuple[Arrival, Outcome]]:
+    """After a failure the rest wait too, which keeps a FIFO group's order."""
+    failure = None
+    for arrival in arrivals:
+        try:
+            for record_id in () if failure else arrival.chunk.record_ids:
+                with calling_dynamodb(deadline):
+                    _note(client, table, record_id, arrival.message.sent_at)
+        except DeferError as error:
+            failure = Deferred.after(error)
+        yield arrival, failure or Noted()
 
 
-def arrivals_of(message: Message, event: Event, settings: TriggerSettings) -> list[Arrival]:
-    """Raises `RejectError` if a record ID does not give the conf or the date."""
-    shaping = settings.shaping
-    # A join refuses what it has no room for, and the cure must not change the chunks' keys.
-    is_join = shaping.gathering and shaping.gathering.until
-    chunks = runs_for(
-        event,
-        name=settings.name,
-        workflow=settings.workflow,
-        max_ids_per_run=len(event.record_ids) if is_join else settings.max_ids_per_run,
-        max_bytes=MAX_STORED_BYTES if settings.packs or shaping.gathering else MAX_CONF_BYTES,
-        shape_of=shaping.shape_of if shaping.reads_ids else None,
-    )
-    return [Arrival(message, event.id, chunk) for chunk in chunks]
-
-
-def starting_elsewhere(items: Sequence[T], earlier_tries: int) -> list[T]:
-    """Start each try at another item, so that failures at the front cannot hold up the rest.
-
-    Multiples of the golden ratio spread the starting points evenly over a list of any length.
-    """
-    start = int(earlier_tries * _GOLDEN_RATIO % 1 * len(items))
-    return [*items[start:], *items[:start]]
+def _note(client: "DynamoDBClient", table: str, record_id: str, arrived_at: float) -> None:
+    with suppress(client.exceptions.ConditionalCheckFailedException):
+        client.put_item(
+            TableName=table,
+            Item={
+                KEY: {"S": arrival_key(record_id)},
+                "record_id": {"S": record_id},
+                ARRIVED_AT: {"N": str(arrived_at)},
+                EXPIRY: {"N": str(int(arrived_at) + ARRIVAL_LIFE_SECONDS)},
+            },
+            ConditionExpression=f"attribute_not_exists({ARRIVED_AT}) OR {ARRIVED_AT} < :at",
+            ExpressionAttributeValues={":at": {"N": str(arrived_at)}},
+        )

@@ -21,9 +21,9 @@ from dagbell.airflow.dates import DateRange
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.reasons import Ignore, Reject, RejectError
 from dagbell.core.runs import Run, digest
-from dagbell.trigger.delivery.ledger import Ledger
-from dagbell.trigger.outcomes import Duplicate, Ignored, Outcome, Started
-from dagbell.trigger.starter import create_run
+from dagbell.trigger.common.outcomes import Duplicate, Ignored, Outcome, Started
+from dagbell.trigger.delivery.packed.ledger import Ledger
+from dagbell.trigger.delivery.starter import create_run
 
 _SECONDS_TO_TRUST_RANGES = 30
 # A request to clear that got no answer may still arrive, so another waits this long.

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from dagbell.trigger.delivery.arrivals import GROUP_HELD, Arrival
-from dagbell.trigger.outcomes import Deferred, Outcome
-from dagbell.trigger.starter import RunStarter
+from dagbell.trigger.common.outcomes import Deferred, Outcome
+from dagbell.trigger.delivery.chunks import GROUP_HELD, Arrival
+from dagbell.trigger.delivery.starter import RunStarter
 
 
 def deliver_directly(

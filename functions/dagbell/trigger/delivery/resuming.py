@@ -13,9 +13,9 @@ from typing import Any
 
 from dagbell.core.reasons import Reject
 from dagbell.core.runs import digest
-from dagbell.trigger.delivery.arrivals import Arrival, Deliver, starting_elsewhere
-from dagbell.trigger.notes import Notes
-from dagbell.trigger.outcomes import Deferred, Outcome, Rejected
+from dagbell.trigger.common.notes import Notes
+from dagbell.trigger.common.outcomes import Deferred, Outcome, Rejected
+from dagbell.trigger.delivery.chunks import Arrival, Deliver, starting_elsewhere
 
 _WAITING, _DONE, _REFUSED = b".dr"
 

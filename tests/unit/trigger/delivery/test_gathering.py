@@ -5,9 +5,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from dagbell.reading.gathering import Gathering
 from dagbell.reading.rules import ReadingRules
-from dagbell.reading.shaping import Shaping
+from dagbell.reading.shaping import Gathering, Shaping
 from fakes.server import Response
 from simulation.gathering import GatheringWorld
 from simulation.world import DAG_ID

@@ -3,9 +3,9 @@
 import boto3
 import pytest
 
-from dagbell.core.deadline import Deadline
 from dagbell.core.runs import Run
-from dagbell.trigger.delivery.ledger import Claim, DynamoLedger, Fate, Seal, State
+from dagbell.core.timing import Deadline
+from dagbell.trigger.delivery.packed.ledger import Claim, DynamoLedger, Fate, Seal, State
 from fakes.ledger import MemoryLedger
 from tests.support.harness import create_ledger_table
 

@@ -3,7 +3,7 @@
 import boto3
 import pytest
 
-from dagbell.contract.arrivals import arrival_key
+from dagbell.contract.tables import arrival_key
 from tests.support.harness import reason_of
 
 DAY = 86_400

@@ -16,12 +16,11 @@ import pytest
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.reasons import Reject, RejectError
 from dagbell.core.runs import Run
-from dagbell.trigger.delivery.arrivals import Arrival
-from dagbell.trigger.delivery.ledger import Seal, State
-from dagbell.trigger.delivery.packed import Packer
-from dagbell.trigger.delivery.repeats import Repeats
-from dagbell.trigger.outcomes import Deferred, Rejected
-from dagbell.trigger.starter import RunStarter
+from dagbell.trigger.common.outcomes import Deferred, Rejected
+from dagbell.trigger.delivery.chunks import Arrival
+from dagbell.trigger.delivery.packed.ledger import Seal, State
+from dagbell.trigger.delivery.packed.packer import Packer, Repeats
+from dagbell.trigger.delivery.starter import RunStarter
 from fakes.ledger import MemoryLedger
 
 SEEDS = range(150)

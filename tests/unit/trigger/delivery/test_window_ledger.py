@@ -6,9 +6,8 @@ from dataclasses import replace
 import boto3
 import pytest
 
-from dagbell.core.deadline import Deadline
-from dagbell.reading.gathering import Gathering
-from dagbell.reading.shaping import Shaping
+from dagbell.core.timing import Deadline
+from dagbell.reading.shaping import Gathering, Shaping
 from dagbell.sqs.queue import Queue
 from dagbell.trigger.delivery.gathered import removal
 from dagbell.trigger.delivery.gathered.ledger import WindowLedger

@@ -3,7 +3,7 @@
 Guarantee: each chunk is in exactly one window, and each window ends as one run or one dead letter.
 
 1. A chunk is claimed, and its IDs are added to its key's open window, in one transaction
-   (joining.py). A chunk that has a claim is a repeat, and changes nothing.
+   (adding.py). A chunk that has a claim is a repeat, and changes nothing.
 2. A write that opens a window, or brings its time forward, comes after a wake-up for that version
    of it has been sent (wake_ups.py). So no window is without one. Spare ones do no harm.
 3. A wake-up stays hidden until its window's time, and then closes it (closing.py). Every write

@@ -10,18 +10,7 @@ from dagbell.core.reasons import Reject, RejectError
 from dagbell.core.runs import Run, Shape
 from dagbell.sqs.backoff import delay_seconds
 from dagbell.sqs.messages import Message
-from dagbell.trigger.delivery.gathered.letters import letter_of
-from dagbell.trigger.delivery.gathered.tools import Tools
-from dagbell.trigger.delivery.gathered.wake_ups import seconds_to_hide, wake_up_in
-from dagbell.trigger.delivery.gathered.window import (
-    State,
-    Window,
-    closed_if_due,
-    ended,
-    in_turn,
-    refused,
-)
-from dagbell.trigger.outcomes import (
+from dagbell.trigger.common.outcomes import (
     Deferred,
     Duplicate,
     Outcome,
@@ -30,8 +19,19 @@ from dagbell.trigger.outcomes import (
     Started,
     Verdict,
 )
-from dagbell.trigger.queues import Queues
-from dagbell.trigger.starter import RunStarter
+from dagbell.trigger.common.sqs import Queues
+from dagbell.trigger.delivery.gathered.tools import Tools
+from dagbell.trigger.delivery.gathered.wake_ups import seconds_to_hide, wake_up_in
+from dagbell.trigger.delivery.gathered.window import (
+    State,
+    Window,
+    closed_if_due,
+    ended,
+    in_turn,
+    letter_of,
+    refused,
+)
+from dagbell.trigger.delivery.starter import RunStarter
 
 _LIVE = {"queued", "running"}
 # A key that is held is asked about this often at the least, or a line of full windows would crawl.

@@ -6,21 +6,20 @@ from typing import TYPE_CHECKING, Any, Self
 
 from dagbell.airflow.client import Airflow
 from dagbell.contract.settings import TriggerSettings
-from dagbell.core.deadline import Deadline
 from dagbell.core.deferrals import DeferError
+from dagbell.core.timing import Deadline, Timing
 from dagbell.sqs.messages import Message
-from dagbell.trigger.backlog import Timing
-from dagbell.trigger.delivery.arrivals import Deliver
+from dagbell.trigger.common.outcomes import Verdict
+from dagbell.trigger.common.sqs import Queues
+from dagbell.trigger.common.telemetry import Telemetry
+from dagbell.trigger.delivery.chunks import Deliver
+from dagbell.trigger.delivery.gathered.adding import Joiner
 from dagbell.trigger.delivery.gathered.closing import Closer
-from dagbell.trigger.delivery.gathered.joining import Joiner
 from dagbell.trigger.delivery.gathered.ledger import WindowLedger
 from dagbell.trigger.delivery.gathered.listing import list_windows
 from dagbell.trigger.delivery.gathered.tools import Tools
 from dagbell.trigger.delivery.gathered.wake_ups import WakeUps
-from dagbell.trigger.outcomes import Verdict
-from dagbell.trigger.queues import Queues
-from dagbell.trigger.starter import RunStarter
-from dagbell.trigger.telemetry import Telemetry
+from dagbell.trigger.delivery.starter import RunStarter
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient

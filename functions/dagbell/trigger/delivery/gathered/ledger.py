@@ -16,8 +16,7 @@ from typing import Any
 from dagbell.contract.tables import CLOSES_AT, KEY, UNFINISHED_INDEX
 from dagbell.core.batching import batches
 from dagbell.core.deferrals import Defer, DeferError
-from dagbell.trigger.delivery.gathered.window import State, Window
-from dagbell.trigger.delivery.table import (
+from dagbell.trigger.common.dynamodb import (
     CLAIM_LIFE,
     HOLDER_LIFE,
     IF_ABSENT,
@@ -28,6 +27,7 @@ from dagbell.trigger.delivery.table import (
     calling_dynamodb,
     if_still,
 )
+from dagbell.trigger.delivery.gathered.window import State, Window
 
 _WINDOW = "window#"
 _MAX_TRANSACTION_BYTES = 3_000_000  # DynamoDB allows 4 MB, and storing JSON as text adds some.

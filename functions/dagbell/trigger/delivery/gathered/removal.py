@@ -12,14 +12,13 @@ import boto3
 
 from dagbell.contract.cloudformation import answer_after
 from dagbell.core.batching import batches
-from dagbell.core.deadline import Deadline
 from dagbell.core.errors import DagbellError
 from dagbell.core.reasons import Reject
+from dagbell.core.timing import Deadline
 from dagbell.sqs.messages import MAX_BATCH_ENTRIES
 from dagbell.sqs.queue import Queue
 from dagbell.trigger.delivery.gathered.ledger import WindowLedger
-from dagbell.trigger.delivery.gathered.letters import letter_of
-from dagbell.trigger.delivery.gathered.window import State, Window, ended, refused
+from dagbell.trigger.delivery.gathered.window import State, Window, ended, letter_of, refused
 
 if TYPE_CHECKING:
     from aws_lambda_powertools.utilities.typing import LambdaContext

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from dagbell.contract.settings import TriggerSettings
-from dagbell.reading.gathering import Gathering
-from dagbell.trigger.backlog import Timing
+from dagbell.core.timing import Timing
+from dagbell.reading.shaping import Gathering
+from dagbell.trigger.common.telemetry import Telemetry
 from dagbell.trigger.delivery.gathered.ledger import WindowLedger
 from dagbell.trigger.delivery.gathered.wake_ups import WakeUps
-from dagbell.trigger.telemetry import Telemetry
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,9 +11,9 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from dagbell.core.batching import batches
-from dagbell.core.deadline import Deadline
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.errors import AWS_ERRORS, error_code
+from dagbell.core.timing import Deadline
 from dagbell.sqs.messages import MAX_BATCH_ENTRIES, Outgoing
 from dagbell.sqs.queue import Queue
 from dagbell.trigger.delivery.gathered.ledger import WindowLedger

@@ -4,14 +4,17 @@ A function returns the window itself if there is nothing to change, so it is saf
 whatever another worker has made of the window meanwhile.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from dagbell.core.reasons import Reject
 from dagbell.core.runs import json_size
-from dagbell.reading.gathering import Gathering
-from dagbell.trigger.delivery.arrivals import MAX_STORED_BYTES
+from dagbell.reading.shaping import Gathering
+from dagbell.sqs.dead_letters import dead_letter
+from dagbell.sqs.messages import Message, Outgoing
+from dagbell.trigger.delivery.chunks import MAX_STORED_BYTES
 
 # A request for a run that got no answer may still arrive. The dead letter waits this long, so that
 # whoever redrives it sees whether the run exists.
@@ -137,3 +140,20 @@ def ended(window: Window, run_id: str | None) -> Window:
     if window.state is State.ENDED:
         return window
     return replace(window, state=State.ENDED, record_ids=(), missing=(), run_id=run_id)
+
+
+def letter_of(window: Window) -> Outgoing:
+    """The window's dead letter. It is an ordinary event, so a redrive gathers its IDs afresh.
+
+    If it is sent twice, the event's ID makes the second a repeat.
+    """
+    message = Message(
+        id=window.name,
+        receipt="",
+        body=json.dumps({"event_id": window.name, "record_ids": window.record_ids}),
+        attributes={},
+        group=None,
+        sent_at=window.closes_at,
+        receive_count=1,
+    )
+    return dead_letter(message, Reject(window.reason or ""), window.detail)

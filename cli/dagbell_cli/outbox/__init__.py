@@ -1,1 +1,0 @@
-"""The commands that set up the Spanner outbox and run its relay."""

@@ -1,0 +1,1 @@
+"""Shows an operator why a message failed, and nothing personal."""

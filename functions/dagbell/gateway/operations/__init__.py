@@ -1,0 +1,1 @@
+"""What a caller can ask for. Each operation authorises its call, and records it."""

@@ -1,0 +1,1 @@
+"""Answers the CLI's questions, which include the checks of `dagbell doctor`."""

@@ -1,0 +1,142 @@
+"""Decides each message's fate.
+
+Guarantee: a message is left out of the reported failures only if all its runs exist in Airflow,
+or the dead-letter queue has confirmed that it holds the message.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from dagbell.contract.settings import TriggerSettings
+from dagbell.core.deferrals import Defer
+from dagbell.core.reasons import Ignore, Reject, RejectError
+from dagbell.reading.bodies import read_body
+from dagbell.sqs.backoff import delay_seconds, prompt_delay_seconds
+from dagbell.sqs.dead_letters import dead_letter
+from dagbell.sqs.messages import Message
+from dagbell.trigger.common.outcomes import (
+    Deferred,
+    Failure,
+    Ignored,
+    Outcome,
+    Rejected,
+    Result,
+    Started,
+    Verdict,
+)
+from dagbell.trigger.common.sqs import Queues
+from dagbell.trigger.delivery.chunks import Deliver, arrivals_of
+
+# A 6 MB batch can hold two million IDs or events, too many for the function's memory and time. Once
+# these limits are reached, the batch's other messages wait for the next delivery.
+_MAX_EVENTS = 20_000
+_MAX_IDS = 200_000
+_UNREAD = Deferred(Defer.OUT_OF_TIME, "BatchTooLarge", tried=False, retry_promptly=True)
+
+
+def judge_batch(
+    messages: Sequence[Message], *, deliver: Deliver, settings: TriggerSettings, now: float
+) -> list[Verdict]:
+    arrivals = []
+    results: defaultdict[str, list[Result]] = defaultdict(list)
+    dropped_fields: Counter[str] = Counter()
+    events = ids = 0
+    # The oldest go first, so that a large message is not left unread again and again.
+    for message in messages if settings.fifo else sorted(messages, key=lambda each: each.sent_at):
+        if events >= _MAX_EVENTS or ids >= _MAX_IDS:
+            results[message.id].append(Result(message.first_id, (), _UNREAD))
+            continue
+        for reading in read_body(
+            message.body, message.first_id, settings.rules, message.text_attributes
+        ):
+            event = reading.event
+            events += 1
+            ids += len(event.record_ids)
+            dropped_fields[message.id] += reading.dropped_fields
+            skipped = _skipped(reading.skip, reading.detail) if reading.skip else None
+            try:
+                arrivals += [] if skipped else arrivals_of(message, event, settings)
+            except RejectError as error:
+                skipped = Rejected(error.reason, error.detail)
+            if skipped:
+                results[message.id].append(Result(event.id, event.record_ids, skipped))
+    for arrival, outcome in deliver(arrivals):
+        result = Result(arrival.event_id, arrival.chunk.record_ids, outcome)
+        results[arrival.message.id].append(result)
+
+    verdicts = []
+    for message in messages:
+        overdue = now - message.sent_at >= settings.retry_hours * 3600
+        failure = _failure(results[message.id], overdue=overdue)
+        verdicts.append(Verdict(message, results[message.id], failure, dropped_fields[message.id]))
+    return verdicts
+
+
+def _skipped(reason: Reject | Ignore, detail: str | None) -> Outcome:
+    return Rejected(reason, detail) if isinstance(reason, Reject) else Ignored(reason)
+
+
+def _failure(results: Sequence[Result], *, overdue: bool) -> Failure | None:
+    """A deferral outranks a rejection: the message's good events must get their runs first."""
+    outcomes = [each.outcome for each in results]
+    for outcome in outcomes:
+        if isinstance(outcome, Deferred):
+            if overdue and outcome.tried and not _has_new_runs(results):
+                return Rejected(Reject.EXPIRED, f"last failure: {outcome.reason}")
+            return outcome
+    return next((each for each in outcomes if isinstance(each, Rejected)), None)
+
+
+def _has_new_runs(results: Sequence[Result]) -> bool:
+    return any(isinstance(each.outcome, Started) for each in results)
+
+
+def dead_letter_rejected(
+    verdicts: Sequence[Verdict], queues: Queues, *, fifo: bool
+) -> list[Verdict]:
+    """A rejected message that does not reach the dead-letter queue is deferred instead."""
+    unsent = queues.send_dead_letters(
+        {
+            each.message.id: dead_letter(each.message, failure.reason, failure.detail, fifo=fifo)
+            for each in verdicts
+            if isinstance(failure := each.failure, Rejected)
+        }
+    )
+    return [
+        replace(verdict, failure=unsent[verdict.message.id])
+        if verdict.message.id in unsent
+        else verdict
+        for verdict in verdicts
+    ]
+
+
+def plan_delays(
+    verdicts: Sequence[Verdict],
+    *,
+    settings: TriggerSettings,
+    now: float,
+    jitter: Callable[[], float],
+) -> list[tuple[Message, int]]:
+    """Each deferred message with its wait.
+
+    A FIFO group's messages all wait as long as its first.
+    """
+    delays: dict[str | None, int] = {}
+    planned = []
+    for verdict in verdicts:
+        if isinstance(verdict.failure, Deferred):
+            message = verdict.message
+            age = now - message.sent_at
+            if verdict.failure.retry_promptly or _has_new_runs(verdict.results):
+                delay = prompt_delay_seconds(
+                    age,
+                    jitter(),
+                    receive_count=message.receive_count,
+                    retry_hours=settings.retry_hours,
+                )
+            else:
+                delay = delay_seconds(age, jitter())
+            key = message.group if settings.fifo else message.id
+            planned.append((message, delays.setdefault(key, delay)))
+    return planned

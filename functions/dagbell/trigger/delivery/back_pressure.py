@@ -1,0 +1,122 @@
+"""Keeps Airflow's queue of runs short, without asking it before every run.
+
+While a full backlog is draining, the function waits for room with its batch. Lambda then leaves the
+other messages unread, which costs nothing and keeps their order. Messages are deferred only when
+the backlog stands still, or when the invocation has to end.
+
+After a quiet spell, one run starts on the word of an old count that showed plenty of room. The
+function counts again afterwards, so that the event does not wait for that.
+"""
+
+import math
+
+from dagbell.airflow.client import Airflow, QueuedRuns
+from dagbell.contract.metrics import Metric
+from dagbell.contract.settings import TriggerSettings
+from dagbell.core.deferrals import Defer
+from dagbell.core.timing import Deadline, Timing
+from dagbell.trigger.common.outcomes import Deferred
+from dagbell.trigger.common.telemetry import Telemetry
+from dagbell.trigger.delivery.oldest_first import Seniority
+
+GIVING_WAY = Deferred(Defer.BACKLOG_FULL, "OlderMessagesFirst")
+_STANDING_STILL = Deferred(Defer.BACKLOG_FULL)
+_STILL_DRAINING = Deferred(Defer.BACKLOG_FULL, "Draining", retry_promptly=True)
+
+_SECONDS_TO_TRUST_ROOM = 10
+_SECONDS_TO_TRUST_FULL = 2
+_SECONDS_TO_TRUST_UNKNOWN = 60
+_TRUST_PER_SECOND_OF_ASKING = 10  # Counting must not take up all of a slow Airflow's time.
+_SECONDS_TO_WAIT_FOR_MOVEMENT = 20
+_SECONDS_TO_USE_ROOM = 3
+
+
+class Backlog:
+    def __init__(
+        self,
+        airflow: Airflow,
+        settings: TriggerSettings,
+        telemetry: Telemetry,
+        seniority: Seniority,
+        timing: Timing,
+    ) -> None:
+        self._airflow = airflow
+        self._settings = settings
+        self._telemetry = telemetry
+        self._seniority = seniority
+        self._timing = timing
+        self._seen: QueuedRuns | None = None
+        self._trusted_until = self._moved_at = -math.inf
+        self._own_runs_since = 0
+        self._owes_a_look = False
+
+    def wait_for_room(self, sent_at: float, deadline: Deadline) -> Deferred | None:
+        """Returns None once a message that was sent at this time may start a run."""
+        limit = self._settings.max_queued_runs
+        while (queued := self._count()) is not None:
+            # Below half the limit anyone may go, so that Airflow never idles for a hidden message.
+            if queued >= limit // 2 and self._seniority.must_give_way(sent_at):
+                return GIVING_WAY
+            if queued < limit:
+                break
+            if self._timing.clock() - self._moved_at >= _SECONDS_TO_WAIT_FOR_MOVEMENT:
+                return _STANDING_STILL
+            # With jitter, no function is always the last to see a free place.
+            pause = _SECONDS_TO_TRUST_FULL * (1 + self._timing.jitter() / 2)
+            if deadline.seconds_left < pause + _SECONDS_TO_USE_ROOM:
+                return _STILL_DRAINING
+            self._timing.sleep(pause)
+        return None
+
+    def note_new_run(self) -> None:
+        self._own_runs_since += 1
+
+    def catch_up(self) -> None:
+        if self._owes_a_look:
+            self._look()
+
+    def _count(self) -> int | None:
+        if self._has_used_own_share():
+            self._look()
+        elif self._timing.clock() >= self._trusted_until:
+            if self._may_look_later():
+                self._owes_a_look = True
+            else:
+                self._look()
+        return self._estimate()
+
+    def _may_look_later(self) -> bool:
+        """A pack gains nothing by that, as it has already waited for its batch to fill."""
+        if self._owes_a_look or self._settings.packs or (queued := self._estimate()) is None:
+            return False
+        return queued < self._settings.max_queued_runs // 2
+
+    def _estimate(self) -> int | None:
+        """About how many runs are queued, or None if the user may not read runs."""
+        return self._seen.count + self._own_runs_since if self._seen else None
+
+    def _has_used_own_share(self) -> bool:
+        """The other functions fill the same room, so each takes a share and then counts again."""
+        if not (self._seen and self._own_runs_since):
+            return False
+        room = self._settings.max_queued_runs - self._seen.count
+        return self._own_runs_since >= room / self._settings.max_concurrency
+
+    def _look(self) -> None:
+        asked_at, before = self._timing.clock(), self._seen
+        self._seen, self._own_runs_since = self._airflow.queued_runs(), 0
+        self._owes_a_look = False
+        now, dag_id = self._timing.clock(), self._settings.dag_id
+        if self._seen is None:
+            self._trusted_until = now + _SECONDS_TO_TRUST_UNKNOWN
+            advice = f"max_queued_runs needs can_read on DAG:{dag_id} and DAG Run:{dag_id}."
+            self._telemetry.warn("backlog_unknown", advice)
+            return
+        self._telemetry.sample(Metric.QUEUED_RUNS, self._seen.count)
+        if self._seen != before:
+            self._moved_at = now
+        if self._seen.count >= self._settings.max_queued_runs:
+            self._trusted_until = now + _SECONDS_TO_TRUST_FULL
+        else:
+            for_slowness = (now - asked_at) * _TRUST_PER_SECOND_OF_ASKING
+            self._trusted_until = now + max(_SECONDS_TO_TRUST_ROOM, for_slowness)

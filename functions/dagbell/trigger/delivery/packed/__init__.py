@@ -1,0 +1,1 @@
+"""Packs a batch's events into shared runs."""
