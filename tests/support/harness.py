@@ -53,6 +53,7 @@ class Harness:
         defaults = {
             "name": "acme",
             "workflow": "orders",
+            "delivery": "packed" if pack else "direct",
             "dag_id": "process_orders",
             "auth": "password",
             "url": airflow.url,

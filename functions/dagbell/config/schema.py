@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from dagbell.config import values
 from dagbell.contract.names import Mode, WorkflowNames
-from dagbell.contract.settings import OutboxLocation, RelaySettings, Route
+from dagbell.contract.settings import Delivery, OutboxLocation, RelaySettings, Route
 from dagbell.contract.tables import DEFAULT_OUTBOX_TABLE
 from dagbell.core.errors import ConfigError
 from dagbell.reading.rules import ReadingRules
@@ -181,6 +181,14 @@ class WorkflowConfig(Table):
             if_date_taken=self.if_date_taken,
             gathering=Gathering(**self.gather.model_dump()) if self.gather else None,
         )
+
+    @property
+    def delivery(self) -> Delivery:
+        if self.mode == "arrivals":
+            return "arrivals"
+        if self.gather:
+            return "gathered"
+        return "packed" if self.pack else "direct"
 
     @property
     def needs_ledger(self) -> bool:

@@ -11,12 +11,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, is_dataclass
 from pathlib import Path
 from types import UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from dagbell.reading.rules import ReadingRules
 from dagbell.reading.shaping import Shaping
 
 T = TypeVar("T")
+Delivery = Literal["direct", "packed", "gathered", "arrivals"]
 
 SETTINGS_FILE = "settings.json"
 SETTINGS_VARIABLE = "DAGBELL_SETTINGS"
@@ -30,7 +31,8 @@ class TriggerSettings:
 
     name: str
     workflow: str
-    dag_id: str
+    delivery: Delivery = "direct"
+    dag_id: str = ""
     auth: str
     url: str = ""
     secret: str = ""
@@ -50,7 +52,7 @@ class TriggerSettings:
     watch_minutes: int = 5
     windows_table: str | None = None
     wake_up_queue_url: str | None = None
-    arrivals_table: str | None = None  # With it, the function notes IDs and starts no runs.
+    arrivals_table: str | None = None
 
     @property
     def packs(self) -> bool:

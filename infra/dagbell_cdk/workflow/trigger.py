@@ -112,7 +112,9 @@ def _batch_size(workflow: WorkflowConfig) -> int:
 
 def _as_json(settings: TriggerSettings) -> str:
     """Python writes it, because CDK's JavaScript would round large integers and drop a ".0"."""
-    fields = asdict(settings, dict_factory=lambda pairs: {k: v for k, v in pairs if v is not None})
+    fields = asdict(
+        settings, dict_factory=lambda pairs: {k: v for k, v in pairs if v not in (None, "")}
+    )
     return json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
 
 
@@ -141,6 +143,7 @@ def _settings(names: WorkflowNames, workflow: WorkflowConfig, queues: Queues) ->
     return TriggerSettings(
         name=names.name,
         workflow=names.workflow,
+        delivery=workflow.delivery,
         dag_id=workflow.dag_id,
         auth=airflow.auth,
         url=airflow.url or "",

@@ -11,7 +11,7 @@ DAY = 86_400
 
 @pytest.fixture
 def trigger(make_trigger):
-    return make_trigger(arrivals_table="ledger", max_ids_per_run=50)
+    return make_trigger(delivery="arrivals", arrivals_table="ledger", max_ids_per_run=50)
 
 
 def noted(record_id):
