@@ -12,7 +12,7 @@ from dagbell.contract.settings import SETTINGS_VARIABLE
 from rig.processes import scratch_folder
 from rig.releases import unpack_release
 
-_SETTINGS_THAT_0_1_0_LACKS = {"notes_table", "shaping", "watch_minutes"}
+_SETTINGS_THAT_0_1_0_LACKS = {"delivery", "notes_table", "shaping", "watch_minutes"}
 
 
 def plain_lambda(stage: Stage, key: str) -> AbstractContextManager[rig.Function]:

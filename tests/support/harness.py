@@ -68,7 +68,7 @@ class Harness:
             "max_ids_per_run": 1000,
             "max_queued_runs": 500,
             "max_concurrency": 4,
-            "ledger_table": table if pack else None,
+            "ledger_table": table if pack else "",
             "notes_table": table,
             "retry_hours": 96,
             "rules": ReadingRules(),

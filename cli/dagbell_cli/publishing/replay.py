@@ -98,12 +98,7 @@ def _carry_out(
     runs, record_ids = plan.totals()
     try:
         if unit == "date":
-            return sum(
-                function.ask(Question.RERUN, name=name, run_id=run.id, ended_at=run.time)[
-                    "is_rerun"
-                ]
-                for run in with_progress(plan.runs(), "Rerunning", runs)
-            )
+            return _rerun_dates(plan, name, function)
         # An event's ID must not depend on which run had its records: a repeated command finds them
         # in the replay's own runs. Where runs mix events, only a single record stays the same.
         groups = (run.record_ids for run in plan.runs())
@@ -117,6 +112,20 @@ def _carry_out(
         raise DagbellError(f"{error} {_REMEDY}") from None
     except KeyboardInterrupt:
         raise DagbellError(f"Interrupted. {_REMEDY}") from None
+
+
+def _rerun_dates(plan: ReplayPlan, name: str, function: Function) -> int:
+    cleared = unsure = 0
+    for run in with_progress(plan.runs(), "Rerunning", plan.totals()[0]):
+        answer = function.ask(Question.RERUN, name=name, run_id=run.id, ended_at=run.time)
+        cleared += answer["is_rerun"]
+        unsure += answer.get("is_being_cleared", False)
+    if unsure:
+        raise DagbellError(
+            f"Cleared {counted(cleared, 'run')}, and left {unsure:,} for which an earlier request "
+            "to clear may still reach Airflow. Run the same command again in 15 minutes."
+        )
+    return cleared
 
 
 def _summary(done: int, runs: int, unit: str, workflow: str) -> str:

@@ -11,10 +11,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, is_dataclass
 from pathlib import Path
 from types import UnionType
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, cast, get_args, get_origin, get_type_hints
 
 from dagbell.reading.rules import ReadingRules
-from dagbell.reading.shaping import Shaping
+from dagbell.reading.shaping import Gathering, Shaping
 
 T = TypeVar("T")
 Delivery = Literal["direct", "packed", "gathered", "arrivals"]
@@ -31,7 +31,8 @@ class TriggerSettings:
 
     name: str
     workflow: str
-    delivery: Delivery = "direct"
+    # It has no default. A wrong guess, during a deployment, could run an event twice.
+    delivery: Delivery
     dag_id: str = ""
     auth: str
     url: str = ""
@@ -42,22 +43,22 @@ class TriggerSettings:
     dead_letter_queue_url: str
     fifo: bool
     max_ids_per_run: int
-    ledger_table: str | None = None
-    notes_table: str | None = None
+    ledger_table: str = ""
+    notes_table: str = ""
     max_queued_runs: int
     max_concurrency: int
     retry_hours: float
     rules: ReadingRules
     shaping: Shaping = field(default_factory=Shaping)
     watch_minutes: int = 5
-    windows_table: str | None = None
-    wake_up_queue_url: str | None = None
-    arrivals_table: str | None = None
+    windows_table: str = ""
+    wake_up_queue_url: str = ""
+    arrivals_table: str = ""
 
     @property
-    def packs(self) -> bool:
-        """A dated workflow can have a ledger too, for its reruns, but it never packs."""
-        return bool(self.ledger_table) and not self.shaping.logical_date
+    def gathering(self) -> Gathering:
+        """Only for a workflow whose delivery is "gathered"."""
+        return cast("Gathering", self.shaping.gathering)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,6 +1,11 @@
 """Why a good message has to wait. Like every reason, these are codes with advice of our own."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from dagbell.core.errors import AWS_ERRORS, error_code
 from dagbell.core.reasons import Reason
+from dagbell.core.timing import Deadline
 
 
 class Defer(Reason):
@@ -169,3 +174,14 @@ class DeferError(Exception):
         super().__init__(reason)
         self.reason = reason
         self.detail = detail
+
+
+@contextmanager
+def calling_aws(deadline: Deadline, if_it_fails: Defer) -> Iterator[None]:
+    """Raises `DeferError` if the call fails, or if there is no time left to make it."""
+    if deadline.seconds_left <= 0:
+        raise DeferError(Defer.OUT_OF_TIME)
+    try:
+        yield
+    except AWS_ERRORS as error:
+        raise DeferError(if_it_fails, error_code(error)) from None

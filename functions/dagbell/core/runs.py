@@ -22,7 +22,7 @@ State = Literal["queued", "running", "success", "failed"]
 
 ENDED: tuple[State, ...] = ("success", "failed")
 
-_compact_json = json.JSONEncoder(separators=(",", ":")).encode
+compact_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +57,7 @@ class Run:
 
 def digest(*parts: object) -> str:
     """A 128-bit name for these JSON values."""
-    return hashlib.sha256(_compact_json(parts).encode()).hexdigest()[:32]
+    return hashlib.sha256(compact_json(parts).encode()).hexdigest()[:32]
 
 
 def json_size(record_id: str) -> int:

@@ -1,1 +1,1 @@
-"""The trigger function: settles each batch of messages against Airflow."""
+"""The trigger function. It consumes messages, watches runs, and answers the CLI's questions."""

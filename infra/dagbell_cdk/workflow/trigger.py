@@ -43,7 +43,7 @@ def add_trigger(
     notes = ledger or notes_table(Stack.of(scope))
     settings = replace(
         _settings(names, workflow, queues),
-        ledger_table=ledger.table_name if ledger else None,
+        ledger_table=ledger.table_name if ledger else "",
         notes_table=notes.table_name,
     )
     windows = Windows(scope, names, config, queues.dead_letters) if workflow.gather else None
@@ -112,10 +112,9 @@ def _batch_size(workflow: WorkflowConfig) -> int:
 
 def _as_json(settings: TriggerSettings) -> str:
     """Python writes it, because CDK's JavaScript would round large integers and drop a ".0"."""
-    fields = asdict(
-        settings, dict_factory=lambda pairs: {k: v for k, v in pairs if v not in (None, "")}
-    )
-    return json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
+    fields = asdict(settings, dict_factory=lambda pairs: {k: v for k, v in pairs if v is not None})
+    given = {name: value for name, value in fields.items() if value != ""}
+    return json.dumps(given, ensure_ascii=False, separators=(",", ":"))
 
 
 def _airflow_statements(stack: Stack, airflow: AirflowConfig) -> list[iam.PolicyStatement]:

@@ -134,9 +134,22 @@ class TestDated:
         dated.airflow.lose_reply = dated.airflow.interfere = lambda _: None
         dated.execute(failing=DAYS)
 
-        dated(*REPLAY)
+        assert ("again in 15 minutes" in dated(*REPLAY).stderr) is not is_reply_lost
+        dated.clock.sleep(900)
+        assert dated(*REPLAY).exit_code == 0
 
-        assert dated.dag.cleared == list(dated.dag.runs)[:2]
+        assert sorted(dated.dag.cleared) == sorted(list(dated.dag.runs)[:2])
+
+    def test_a_clearing_that_arrives_late_is_not_joined_by_a_second(self, dated):
+        dated.airflow.interfere = lambda each: HANG_UP if "/clear" in each.path else None
+        dated(*REPLAY)
+        (late,) = dated.trigger.calls("POST", "/clear")
+        dated.airflow.interfere = lambda _: None
+
+        dated(*REPLAY)
+        dated.airflow.answer(late)
+
+        assert sorted(dated.dag.cleared) == sorted(list(dated.dag.runs)[:2])
 
     def test_nothing_is_cleared_that_could_not_be_noted(self, dated):
         dated.before_call = failing("PutItem", "InternalServerError")

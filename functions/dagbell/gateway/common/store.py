@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from dagbell.contract.repairs import BusyError
 from dagbell.contract.tables import EXPIRY, KEY
+from dagbell.core.runs import compact_json
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
@@ -48,7 +49,7 @@ class Store:
                 TableName=self._table,
                 Item={
                     KEY: {"S": document.key},
-                    "value": {"S": json.dumps(value, separators=(",", ":"))},
+                    "value": {"S": compact_json(value)},
                     "version": {"N": str(document.version + 1)},
                     "token": token,
                     EXPIRY: {"N": str(int(self._clock()) + _LIFE_SECONDS)},

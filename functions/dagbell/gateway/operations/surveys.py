@@ -1,8 +1,7 @@
 """The operations that only read a target: a look, and the making of a plan."""
 
-from dataclasses import asdict
-
 from dagbell.contract.repairs import ACTIONS, DELETE, BadRequestError, RefusedError
+from dagbell.core.stored import StoredFields
 from dagbell.gateway.common.items import Selection
 from dagbell.gateway.masking.messages import mask_selection
 from dagbell.gateway.operations.calls import Call, Json
@@ -12,6 +11,8 @@ from dagbell.gateway.planning.plan_items import chosen_ids
 from dagbell.gateway.planning.plans import Plan
 from dagbell.gateway.sweeping import jobs, listings
 from dagbell.gateway.sweeping.sweeps import Sweep, Sweeper
+
+_SELECTION = StoredFields(Selection, "ids records events reasons older_than newer_than")
 
 
 def look(call: Call) -> Json:
@@ -29,7 +30,7 @@ def plan(call: Call) -> Json:
 def _begin(call: Call, job: Json) -> Json:
     request = call.request
     workflow = call.operated(request.workflow)
-    job |= {"workflow": workflow, "selection": asdict(request.selection)}
+    job |= {"workflow": workflow, "selection": _SELECTION.of(request.selection)}
     call.known |= {"target": request.target, **_described(job)}
     if action := job.get("change"):
         if action == DELETE and request.selection.is_everything:
@@ -49,7 +50,7 @@ def most_without_why(call: Call, *, is_destructive: bool) -> int | None:
 
 
 def step(call: Call, sweeper: Sweeper, sweep: Sweep) -> Json:
-    job, selection = sweep.job, Selection(**sweep.job["selection"])
+    job, selection = sweep.job, _SELECTION.read(sweep.job["selection"])
     call.known |= _described(job)
     if job["kind"] == "plan":
         visit, finish = jobs.planning(selection, job.get("at_most")), finish_plan

@@ -1,11 +1,12 @@
 """Keeps plans, decides which need a second person, and tells that person."""
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from dagbell.contract.repairs import ALL_WORKFLOWS, DLQ, NOUNS, RefusedError
 from dagbell.contract.settings import GatewaySettings
+from dagbell.core.stored import StoredFields
 from dagbell.gateway.common.store import Document, Store
 from dagbell.gateway.planning import plans
 from dagbell.gateway.planning.plans import Plan
@@ -13,6 +14,11 @@ from dagbell.gateway.planning.progress import Progress
 from dagbell.gateway.planning.risks import risks
 
 _DAY = 86_400
+_STORED = StoredFields(
+    Plan,
+    "id target workflow action sets selection requester count total reasons samples pages "
+    "fingerprint expires_at state changed why approver approved_fingerprint",
+)
 
 
 class PlanBook:
@@ -22,17 +28,17 @@ class PlanBook:
         self._clock = clock
 
     def add(self, plan: Plan) -> None:
-        self._store.write(Document(f"plan#{plan.id}"), asdict(plan))
+        self._store.write(Document(f"plan#{plan.id}"), _STORED.of(plan))
 
     def read(self, plan_id: str) -> tuple[Plan, Callable[[Plan], None]]:
         """The plan, and a function that saves it unless somebody else has changed it since."""
         document = self._store.read(f"plan#{plan_id}")
         if document.value is None:
             raise RefusedError(f"There is no plan {plan_id}. See `dagbell approvals list`.")
-        plan = Plan(**document.value)
+        plan = _STORED.read(document.value)
         if plan.state in {"running", "denied"}:
             plan = replace(plan, changed=Progress(self._store, plan, self._clock).changed)
-        return plan, lambda changed: self._store.write(document, asdict(changed))
+        return plan, lambda changed: self._store.write(document, _STORED.of(changed))
 
     def requests(self) -> list[Plan]:
         """The plans that asked for approval, and are not yet done, denied or expired."""
@@ -81,7 +87,7 @@ class PlanBook:
 
 def view(plan: Plan) -> dict[str, Any]:
     """What callers are shown of a plan."""
-    fields = asdict(plan) | {"risks": risks(plan)}
+    fields = _STORED.of(plan) | {"risks": risks(plan)}
     return {
         key: value for key, value in fields.items() if key not in {"pages", "approved_fingerprint"}
     }

@@ -6,9 +6,10 @@ happened: an item that it meets was not changed, and one that has left the targe
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 from dagbell.contract.repairs import GATEWAY_TIMEOUT_SECONDS, IN_PLACE
+from dagbell.core.stored import StoredFields
 from dagbell.gateway.common.items import Item
 from dagbell.gateway.common.store import Store
 from dagbell.gateway.planning.plans import Plan
@@ -19,6 +20,9 @@ class _Account:
     changed: int
     keep_until: float
     unconfirmed: list[str] = field(default_factory=list)
+
+
+_STORED = StoredFields(_Account, "changed keep_until unconfirmed")
 
 
 class Progress:
@@ -35,7 +39,7 @@ class Progress:
         self._document = store.read(f"progress#{plan.target}#{plan.workflow}")
         stored = self._document.value or {"plans": {}, "handles": []}
         self._accounts = {
-            plan_id: _Account(**fields)
+            plan_id: _STORED.read(fields)
             for plan_id, fields in stored["plans"].items()
             if clock() < fields["keep_until"]
         }
@@ -87,6 +91,6 @@ class Progress:
         return bool(affected)
 
     def _save(self, handles: list[str]) -> None:
-        accounts = {plan_id: asdict(account) for plan_id, account in self._accounts.items()}
+        accounts = {plan_id: _STORED.of(account) for plan_id, account in self._accounts.items()}
         self._store.write(self._document, {"plans": accounts, "handles": handles})
         self.handles = handles

@@ -6,11 +6,12 @@ handles, so that the next sweep can release them if this one is interrupted.
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from dagbell.contract.repairs import GATEWAY_TIMEOUT_SECONDS, BusyError, RefusedError
 from dagbell.core.errors import AWS_ERRORS
+from dagbell.core.stored import StoredFields
 from dagbell.gateway.common.items import Item, Tally, Target
 from dagbell.gateway.common.store import Document, Store
 from dagbell.gateway.planning.plan_items import add_chosen
@@ -62,6 +63,13 @@ class Visit:
 
 
 Visitor = Callable[[Sweep, Sequence[Item]], Visit]
+
+_SWEEP = StoredFields(
+    Sweep,
+    "id owner job started_at total phase tally found_enough is_stepping lease_until held pages "
+    "cursor",
+)
+_TALLY = StoredFields(Tally, "seen count reasons oldest_seconds samples failures")
 
 
 class Sweeper:
@@ -115,7 +123,7 @@ class Sweeper:
             # lease lapses, and the first error is the one to report.
             sweep.lease_until = 0
             with suppress(BusyError, *AWS_ERRORS):
-                self._store.write(self._document, asdict(sweep))
+                self._write(sweep)
             raise
         self._save(sweep, is_stepping=False)
 
@@ -165,11 +173,14 @@ class Sweeper:
 
     def _stored(self) -> Sweep | None:
         fields = self._document.value
-        return Sweep(**fields | {"tally": Tally(**fields["tally"])}) if fields else None
+        return _SWEEP.read(fields | {"tally": _TALLY.read(fields["tally"])}) if fields else None
 
     def _save(self, sweep: Sweep, *, is_stepping: bool) -> None:
         sweep.is_stepping = is_stepping
         sweep.lease_until = self._clock() + (
             GATEWAY_TIMEOUT_SECONDS if is_stepping else _SECONDS_BETWEEN_STEPS
         )
-        self._store.write(self._document, asdict(sweep))
+        self._write(sweep)
+
+    def _write(self, sweep: Sweep) -> None:
+        self._store.write(self._document, _SWEEP.of(sweep) | {"tally": _TALLY.of(sweep.tally)})

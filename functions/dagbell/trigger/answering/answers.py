@@ -3,20 +3,21 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 from dagbell.airflow.client import Airflow
 from dagbell.airflow.history import Cursor, History, RunsUnreadableError
-from dagbell.airflow.transport import Transport
-from dagbell.contract.questions import QUESTION_KEY, Question
-from dagbell.contract.settings import TriggerSettings
+from dagbell.contract.questions import NO_WINDOWS, QUESTION_KEY, Question
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.runs import ENDED
-from dagbell.core.timing import Deadline
 from dagbell.trigger.answering.doctor import explained, report
-from dagbell.trigger.common.airflow import connect_to_airflow
-from dagbell.trigger.common.notes import Notes
+from dagbell.trigger.answering.windows import list_windows
+from dagbell.trigger.common.notes import read_notes, write_note
+from dagbell.trigger.common.services import Services
+from dagbell.trigger.delivery.gathered.ledger import WindowLedger
+from dagbell.trigger.delivery.reruns import Reruns
 
 Json = dict[str, Any]
 
@@ -26,23 +27,18 @@ _DAY = 86_400
 
 
 class Answers:
-    def __init__(
-        self,
-        settings: TriggerSettings,
-        deadline: Deadline,
-        notes: Notes,
-        clock: Callable[[], float],
-    ) -> None:
-        self._settings = settings
-        self._deadline = deadline
-        self._notes = notes
-        self._clock = clock
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._settings = services.settings
+        self._clock = services.clock
 
-    def __call__(self, event: Mapping[str, Any]) -> Json:
+    def answer(self, event: Mapping[str, Any]) -> Json:
         question = event[QUESTION_KEY]
         if question == Question.DOCTOR:
             # Use a new connection, so that a cached session or refusal cannot affect the result.
-            return report(self._connect(), self._settings, self._clock())
+            return report(self._services.connect_to_airflow(), self._settings, self._clock())
+        if question == Question.WINDOWS:
+            return self._windows(event["about"])
         answerers: dict[str, Callable[..., Json]] = {
             Question.RUNS: self._runs,
             Question.RUN: self._run,
@@ -50,7 +46,7 @@ class Answers:
             Question.REPLAY_UNIT: self._replay_unit,
             Question.RERUN: self._rerun,
         }
-        if question not in answerers or self._settings.arrivals_table:
+        if question not in answerers or self._settings.delivery == "arrivals":
             return {}
         try:
             return {"answer": answerers[question](**event["about"])}
@@ -67,14 +63,19 @@ class Answers:
             text += f" Airflow 2 says the same if the password in the secret {secret} is wrong."
         return {"reason": "runs_unreadable", "text": text}
 
-    def _connect(self) -> Airflow:
-        transport = Transport(self._deadline, ca_file=self._settings.ca_file)
-        return connect_to_airflow(self._settings, transport, self._clock)
+    def _windows(self, about: Json) -> Json:
+        if self._settings.delivery != "gathered":
+            return NO_WINDOWS
+        ledger = WindowLedger(self._services.table(self._settings.windows_table))
+        try:
+            return {"answer": list_windows(ledger, **about)}
+        except DeferError as error:
+            return {"error": {"reason": error.reason, "text": error.reason.advice}}
 
     @cached_property
     def _airflow(self) -> Airflow:
         """Kept, so that a long listing signs in once. Its calls stay out of the metrics."""
-        return self._connect()
+        return self._services.connect_to_airflow()
 
     def _runs(
         self, states: list[Any], since: float | None, until: float | None, cursor: Json | None
@@ -115,24 +116,28 @@ class Answers:
 
     def _replay_unit(self) -> Json:
         """A date can have only one run, and packs and windows mix their events."""
-        shaping = self._settings.shaping
-        if shaping.logical_date:
+        if self._settings.shaping.logical_date:
             return {"unit": "date"}
-        return {"unit": "record" if self._settings.packs or shaping.gathering else "run"}
+        return {"unit": "run" if self._settings.delivery == "direct" else "record"}
 
     def _rerun(self, name: str, run_id: str, ended_at: float) -> Json:
         """Clear a run that still stands as it ended at that time, once for each replay's name.
 
         The note comes first. If the run has changed since the note, it has been cleared.
         """
-        key = f"replay#{name}#{run_id}"
-        note = self._notes.read([key]).get(key)
-        run = History(self._airflow).run(run_id)
-        is_unchanged = run and run.state in ENDED and run.time == ended_at
+        table, key = self._services.notes.table, f"replay#{name}#{run_id}"
+        note = read_notes(table, [key]).get(key)
+        run = self._airflow.run(run_id)
+        if run is None:
+            raise RunsUnreadableError
+        end = run.get("end_date") and datetime.fromisoformat(run["end_date"]).timestamp()
+        is_unchanged = run.get("state") in ENDED and end == ended_at
         if not is_unchanged or (note and note["ended_at"] != ended_at):
             return {"is_rerun": False}
-        if self._notes.is_in_reach:
-            self._notes.write(key, {"ended_at": ended_at})
-        if not self._notes.is_in_reach:
-            raise DeferError(Defer.LEDGER_UNAVAILABLE)
-        return {"is_rerun": self._airflow.clear_run(run_id)["state"] not in ENDED}
+        write_note(table, key, {"ended_at": ended_at})
+        try:
+            return {"is_rerun": Reruns(self._services, self._airflow).clear_once(run)}
+        except DeferError as error:
+            if error.reason is not Defer.DATE_BUSY:
+                raise
+            return {"is_rerun": False, "is_being_cleared": True}

@@ -28,7 +28,7 @@ _SIGN_IN_STEPS = {
 
 def report(airflow: Airflow, settings: TriggerSettings, now: float) -> dict[str, Any]:
     """The checks, and the DAG's params for the CLI to compare with the conf."""
-    if settings.arrivals_table:
+    if settings.delivery == "arrivals":
         return {"checks": [asdict(Check("function", "ok", "It answers, and needs no Airflow."))]}
     checks = [
         _naming_the_secret(check, settings)
@@ -89,9 +89,10 @@ def examine(
 def _need_to_read(settings: TriggerSettings) -> str | None:
     if settings.shaping.logical_date:
         return "logical_date needs that to tell a repeat from a date that is taken"
-    if settings.shaping.gathering:
-        return "gather needs that to check a window's run"
-    return "packing needs that to check what a pack's run holds" if settings.packs else None
+    return {
+        "gathered": "gather needs that to check a window's run",
+        "packed": "packing needs that to check what a pack's run holds",
+    }.get(settings.delivery)
 
 
 def _needing_to_read(check: Check, need: str) -> Check:

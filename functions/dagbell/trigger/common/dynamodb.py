@@ -1,110 +1,182 @@
-"""The calls to DynamoDB that the ways of delivery share. Every read is consistent."""
+"""The trigger's one way to reach DynamoDB. Every read by key is consistent."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+import boto3
+from botocore.config import Config
 
 from dagbell.contract.tables import EXPIRY, KEY
 from dagbell.core.batching import batches
-from dagbell.core.deferrals import Defer, DeferError
-from dagbell.core.errors import AWS_ERRORS, error_code
+from dagbell.core.deferrals import Defer, DeferError, calling_aws
+from dagbell.core.runs import compact_json
 from dagbell.core.timing import Deadline
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
-Item = dict[str, Any]
+Item = dict[str, Any]  # Each value is a text or a number.
 Condition = Mapping[str, Any]
 
 ITEMS_PER_REQUEST = 100
 TRIES = 3
-CLAIM_LIFE = 29 * 86_400  # A message can spend 14 days in each queue.
+MESSAGE_LIFE = 29 * 86_400  # A message can spend 14 days in each queue.
 # What a claim points to must outlive it, and DynamoDB can be days late in expiring the claim.
-HOLDER_LIFE = CLAIM_LIFE + 7 * 86_400
-IF_ABSENT: Condition = {
-    "ConditionExpression": "attribute_not_exists(#key)",
-    "ExpressionAttributeNames": {"#key": KEY},
-}
+HOLDER_LIFE = MESSAGE_LIFE + 7 * 86_400
 
 _UNHARMED = "None"
 _RACES = {"ConditionalCheckFailed", "TransactionConflict"}
 
 
-def if_still(attribute: str, value: Mapping[str, str]) -> Condition:
-    return {
-        "ConditionExpression": "#attribute = :value",
-        "ExpressionAttributeNames": {"#attribute": attribute},
-        "ExpressionAttributeValues": {":value": value},
+def only_if(expression: str, **values: str | float) -> Condition:
+    """In the expression, `#key` is the item's key, and `:name` is the value of that name."""
+    parts = {
+        "ConditionExpression": expression,
+        "ExpressionAttributeNames": {"#key": KEY} if "#key" in expression else None,
+        "ExpressionAttributeValues": _typed({f":{name}": each for name, each in values.items()}),
     }
+    return {name: part for name, part in parts.items() if part}
 
 
-@contextmanager
-def calling_dynamodb(deadline: Deadline) -> Iterator[None]:
-    if deadline.seconds_left <= 0:
-        raise DeferError(Defer.OUT_OF_TIME)
-    try:
-        yield
-    except AWS_ERRORS as error:
-        raise DeferError(Defer.LEDGER_UNAVAILABLE, error_code(error)) from None
+def if_still(attribute: str, value: str | int | None) -> Condition:
+    """Holds if the attribute has the value that was read. With None, there must be no item."""
+    if value is None:
+        return only_if("attribute_not_exists(#key)")
+    names = {"ExpressionAttributeNames": {"#attribute": attribute}}
+    return {**only_if("#attribute = :value", value=value), **names}
 
 
+@dataclass(frozen=True, slots=True)
 class Table:
     """Each call raises `DeferError` if it fails, or if the invocation's time is up."""
 
-    def __init__(
-        self, client: "DynamoDBClient", table: str, deadline: Deadline, clock: Callable[[], float]
-    ) -> None:
-        self._client = client
-        self._table = table
-        self._deadline = deadline
-        self._clock = clock
+    client: Callable[[], "DynamoDBClient"]
+    name: str
+    deadline: Deadline
+    clock: Callable[[], float]
+    prefix: str = ""  # It starts every key, in a table that workflows share.
 
-    def _item(self, key: str, life: int, **fields: object) -> Item:
-        return {KEY: {"S": key}, EXPIRY: {"N": str(int(self._clock()) + life)}, **fields}
+    def item(self, key: str, life: int, **fields: str | float) -> Item:
+        return {KEY: self.prefix + key, EXPIRY: int(self.clock()) + life, **fields}
 
-    def _get(self, key: str) -> Item | None:
-        with calling_dynamodb(self._deadline):
-            found = self._client.get_item(
-                TableName=self._table, Key={KEY: {"S": key}}, ConsistentRead=True
+    def get(self, key: str) -> Item | None:
+        with self._calling() as client:
+            found = client.get_item(
+                TableName=self.name, Key=_typed({KEY: self.prefix + key}), ConsistentRead=True
             )
-        return found.get("Item")
+        return _plain(found["Item"]) if "Item" in found else None
 
-    def _get_many(self, prefix: str, names: Iterable[str]) -> dict[str, Item]:
-        """The items that exist, by what follows the prefix in their keys."""
+    def get_many(self, kind: str, names: Iterable[str]) -> dict[str, Item]:
+        """The items that exist, by name. Each one's key is `kind` and its name."""
+        start = self.prefix + kind
         return {
-            item[KEY]["S"].removeprefix(prefix): item
+            item[KEY].removeprefix(start): item
             for some in batches(dict.fromkeys(names), max_count=ITEMS_PER_REQUEST)
-            for item in self._get_together([prefix + name for name in some])
+            for item in self._get_together([start + name for name in some])
         }
+
+    def put(self, item: Item, condition: Condition | None = None) -> bool:
+        """Returns False if the write lost a race."""
+        with self._calling() as client:
+            errors = client.exceptions
+            try:
+                client.put_item(TableName=self.name, Item=_typed(item), **(condition or {}))
+            except (errors.ConditionalCheckFailedException, errors.TransactionConflictException):
+                return False
+        return True
+
+    def put_groups(self, groups: Mapping[str, Sequence[tuple[Item, Condition]]]) -> list[str]:
+        """Write each group whole or not at all, and return the names of those that were written.
+
+        The groups share a transaction only to save round trips, so one that loses a race is left
+        out of the next try.
+        """
+        names = list(groups)
+        for _ in range(TRIES):
+            puts = [(name, put) for name in names for put in groups[name]]
+            losers = {puts[place][0] for place in self._transact([put for _, put in puts])}
+            names = [name for name in names if name not in losers]
+            if not (losers and names):
+                return names
+        return []
+
+    def scan(self, index: str, start: Item | None, **options: Any) -> Iterator[list[Item]]:  # noqa: ANN401
+        """Pages of the index's entries, from the one after `start`. An index can lag."""
+        following = start and _typed(start)
+        while True:
+            options |= {"ExclusiveStartKey": following} if following else {}
+            with self._calling() as client:
+                page = client.scan(TableName=self.name, IndexName=index, **options)
+            yield list(map(_plain, page["Items"]))
+            if not (following := page.get("LastEvaluatedKey")):
+                return
 
     def _get_together(self, keys: Sequence[str]) -> Iterator[Item]:
-        wanted: Any = {
-            self._table: {"Keys": [{KEY: {"S": key}} for key in keys], "ConsistentRead": True}
-        }
+        wanted: Any = {self.name: {"Keys": [{KEY: {"S": k}} for k in keys], "ConsistentRead": True}}
         tries_in_vain = 0
         while tries_in_vain < TRIES:  # Large items come a megabyte at a time.
-            with calling_dynamodb(self._deadline):
-                response = self._client.batch_get_item(RequestItems=wanted)
-            items = response["Responses"].get(self._table, [])
+            with self._calling() as client:
+                response = client.batch_get_item(RequestItems=wanted)
+            items = response["Responses"].get(self.name, [])
             tries_in_vain += not items
-            yield from items
+            yield from map(_plain, items)
             if not (wanted := response.get("UnprocessedKeys")):
                 return
         raise DeferError(Defer.LEDGER_UNAVAILABLE, "UnprocessedKeys")
 
-    def _put_together(self, puts: Sequence[tuple[Item, Condition]]) -> set[int]:
+    def _transact(self, puts: Sequence[tuple[Item, Condition]]) -> set[int]:
         """Write all the items or none. Returns the places of those that lost a race."""
         request: list[Any] = [
-            {"Put": {"TableName": self._table, "Item": item, **condition}}
+            {"Put": {"TableName": self.name, "Item": _typed(item), **condition}}
             for item, condition in puts
         ]
-        with calling_dynamodb(self._deadline):
+        with self._calling() as client:
             try:
-                self._client.transact_write_items(TransactItems=request)
-            except self._client.exceptions.TransactionCanceledException as error:
+                client.transact_write_items(TransactItems=request)
+            except client.exceptions.TransactionCanceledException as error:
                 codes = [each.get("Code") for each in error.response.get("CancellationReasons", [])]
                 lost = {place for place, code in enumerate(codes) if code in _RACES}
                 if not lost or set(codes) - {_UNHARMED, *_RACES}:
                     raise
                 return lost
         return set()
+
+    @contextmanager
+    def _calling(self) -> Iterator["DynamoDBClient"]:
+        with calling_aws(self.deadline, Defer.LEDGER_UNAVAILABLE):
+            yield self.client()
+
+
+def _typed(item: Item) -> dict[str, Any]:
+    """boto3's own serialiser refuses floats, and is slow."""
+    return {k: {"S": v} if isinstance(v, str) else {"N": str(v)} for k, v in item.items()}
+
+
+def _plain(item: Mapping[str, Any]) -> Item:
+    """An attribute of any other type is a later release's, and is left out."""
+    texts = {name: value["S"] for name, value in item.items() if "S" in value}
+    return texts | {name: json.loads(value["N"]) for name, value in item.items() if "N" in value}
+
+
+def dynamodb_client(config: Config) -> "DynamoDBClient":
+    """A client that sends a transaction's items as they are, since they are DynamoDB's own JSON.
+
+    boto3 would check and copy each field, which costs more than all else in a packed batch.
+    """
+    client = boto3.client("dynamodb", config=config.merge(Config(parameter_validation=False)))
+    hooks = client.meta.events
+    hooks.register("before-parameter-build.dynamodb.TransactWriteItems", _take_items_out)
+    hooks.register("before-call.dynamodb.TransactWriteItems", _put_items_back)
+    return client
+
+
+def _take_items_out(params: dict[str, Any], context: dict[str, Any], **_: object) -> None:
+    context["items"] = params.pop("TransactItems")
+
+
+def _put_items_back(params: dict[str, Any], context: dict[str, Any], **_: object) -> None:
+    request = json.loads(params["body"]) | {"TransactItems": context.pop("items")}
+    params["body"] = compact_json(request).encode()

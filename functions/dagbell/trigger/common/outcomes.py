@@ -55,6 +55,12 @@ class Deferred:
             return cls(error.reason, error.detail, tried=not is_late, retry_promptly=is_late)
         return cls(Defer.INTERNAL_ERROR, where_it_happened(error))
 
+    def or_expired(self, seconds_waited: float, retry_hours: float) -> "Failure":
+        """A message or a window expires if it was tried, and failed, after `retry_hours`."""
+        if self.tried and seconds_waited >= retry_hours * 3600:
+            return Rejected(Reject.EXPIRED, f"last failure: {self.reason}")
+        return self
+
 
 @dataclass(frozen=True, slots=True)
 class Rejected:

@@ -1,12 +1,12 @@
-"""The trigger's two uses of SQS: to dead-letter a message and to postpone one."""
+"""The trigger's one way to reach SQS. Lambda itself receives and deletes the messages."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from dagbell.contract.settings import TriggerSettings
 from dagbell.core.batching import batches
-from dagbell.core.deferrals import Defer
-from dagbell.core.errors import AWS_ERRORS, error_code
+from dagbell.core.deferrals import Defer, DeferError, calling_aws
 from dagbell.core.timing import Deadline
 from dagbell.sqs.messages import MAX_BATCH_ENTRIES, Message, Outgoing
 from dagbell.sqs.queue import Queue, one_send_each
@@ -15,49 +15,38 @@ from dagbell.trigger.common.outcomes import Deferred
 if TYPE_CHECKING:
     from mypy_boto3_sqs import SQSClient
 
+Delays = list[tuple[Message, int]]  # The messages that stay in their queue, each with its wait.
 
+
+@dataclass(frozen=True, slots=True)
 class Queues:
-    """Takes a function that makes the client, because a batch with no failures needs none."""
+    client: Callable[[], "SQSClient"]
+    deadline: Deadline
 
-    def __init__(
-        self, client: Callable[[], "SQSClient"], settings: TriggerSettings, deadline: Deadline
-    ) -> None:
-        self._client = client
-        self._settings = settings
-        self._deadline = deadline
+    @contextmanager
+    def calling(self, url: str, if_it_fails: Defer) -> Iterator[Queue]:
+        """Raises `DeferError` if the call fails, or if the invocation's time is up."""
+        with calling_aws(self.deadline, if_it_fails):
+            yield Queue(self.client(), url)
 
-    def send_dead_letters(self, letters: Mapping[str, Outgoing]) -> dict[str, Deferred]:
-        """Send letters, keyed by message ID.
-
-        Returns a deferral for each that SQS did not confirm.
-        """
+    def send_dead_letters(self, url: str, letters: Mapping[str, Outgoing]) -> dict[str, Deferred]:
+        """Returns a deferral for each letter that SQS did not confirm, under the letter's key."""
         unsent: dict[str, Deferred] = {}
         for some in one_send_each(letters):
-            unsent |= self._send(some)
+            try:
+                with self.calling(url, Defer.DLQ_UNWRITABLE) as queue:
+                    for key, why in queue.send(some).items():
+                        unsent[key] = Deferred(Defer.DLQ_UNWRITABLE, why.code)
+            except DeferError as error:
+                unsent |= dict.fromkeys(some, Deferred(error.reason, error.detail))
         return unsent
 
-    def postpone(self, delays: Sequence[tuple[Message, int]], queue_url: str) -> int:
-        """Delay each message's next delivery, and return how many could not be delayed.
-
-        Those come back after the queue's visibility timeout.
-        """
+    def postpone(self, url: str, delays: Sequence[tuple[Message, int]]) -> int:
+        """Delay each message's next delivery, and return how many could not be delayed."""
         postponed = 0
-        for some in batches(delays, max_count=MAX_BATCH_ENTRIES):
-            if self._deadline.seconds_left <= 0:
-                break
-            try:
-                queue = Queue(self._client(), queue_url)
-                missed = queue.hide({message.receipt: seconds for message, seconds in some})
-            except AWS_ERRORS:
-                break
-            postponed += len(some) - len(missed)
+        with suppress(DeferError):
+            for some in batches(delays, max_count=MAX_BATCH_ENTRIES):
+                with self.calling(url, Defer.INTERNAL_ERROR) as queue:
+                    missed = queue.hide({message.receipt: seconds for message, seconds in some})
+                postponed += len(some) - len(missed)
         return len(delays) - postponed
-
-    def _send(self, letters: Mapping[str, Outgoing]) -> dict[str, Deferred]:
-        if self._deadline.seconds_left <= 0:
-            return dict.fromkeys(letters, Deferred(Defer.OUT_OF_TIME))
-        try:
-            unsent = Queue(self._client(), self._settings.dead_letter_queue_url).send(letters)
-        except AWS_ERRORS as error:
-            return dict.fromkeys(letters, Deferred(Defer.DLQ_UNWRITABLE, error_code(error)))
-        return {key: Deferred(Defer.DLQ_UNWRITABLE, why.code) for key, why in unsent.items()}

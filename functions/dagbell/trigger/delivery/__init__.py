@@ -1,1 +1,1 @@
-"""The ways in which events become runs. Each one is a `Deliver`, and handler.py picks it."""
+"""Turns chunks into runs, in the workflow's one way: direct, packed, gathered or arrivals."""

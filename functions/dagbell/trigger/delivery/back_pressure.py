@@ -4,20 +4,18 @@ While a full backlog is draining, the function waits for room with its batch. La
 other messages unread, which costs nothing and keeps their order. Messages are deferred only when
 the backlog stands still, or when the invocation has to end.
 
-After a quiet spell, one run starts on the word of an old count that showed plenty of room. The
-function counts again afterwards, so that the event does not wait for that.
+The first run after a quiet spell starts without a fresh count of Airflow's backlog, if the last
+count showed plenty of room. The function counts afterwards, so that the event does not wait for it.
 """
 
 import math
 
 from dagbell.airflow.client import Airflow, QueuedRuns
 from dagbell.contract.metrics import Metric
-from dagbell.contract.settings import TriggerSettings
 from dagbell.core.deferrals import Defer
-from dagbell.core.timing import Deadline, Timing
 from dagbell.trigger.common.outcomes import Deferred
-from dagbell.trigger.common.telemetry import Telemetry
-from dagbell.trigger.delivery.oldest_first import Seniority
+from dagbell.trigger.common.services import Services
+from dagbell.trigger.delivery.oldest_first import OldestFirst
 
 GIVING_WAY = Deferred(Defer.BACKLOG_FULL, "OlderMessagesFirst")
 _STANDING_STILL = Deferred(Defer.BACKLOG_FULL)
@@ -32,30 +30,24 @@ _SECONDS_TO_USE_ROOM = 3
 
 
 class Backlog:
-    def __init__(
-        self,
-        airflow: Airflow,
-        settings: TriggerSettings,
-        telemetry: Telemetry,
-        seniority: Seniority,
-        timing: Timing,
-    ) -> None:
+    def __init__(self, services: Services, airflow: Airflow) -> None:
+        self.oldest_first = OldestFirst(services.notes, services.clock)
         self._airflow = airflow
-        self._settings = settings
-        self._telemetry = telemetry
-        self._seniority = seniority
-        self._timing = timing
+        self._settings = services.settings
+        self._telemetry = services.telemetry
+        self._timing = services.timing
+        self._deadline = services.deadline
         self._seen: QueuedRuns | None = None
         self._trusted_until = self._moved_at = -math.inf
         self._own_runs_since = 0
-        self._owes_a_look = False
+        self._owes_a_count = False
 
-    def wait_for_room(self, sent_at: float, deadline: Deadline) -> Deferred | None:
+    def wait_for_room(self, sent_at: float) -> Deferred | None:
         """Returns None once a message that was sent at this time may start a run."""
         limit = self._settings.max_queued_runs
-        while (queued := self._count()) is not None:
+        while (queued := self._queued()) is not None:
             # Below half the limit anyone may go, so that Airflow never idles for a hidden message.
-            if queued >= limit // 2 and self._seniority.must_give_way(sent_at):
+            if queued >= limit // 2 and self.oldest_first.must_give_way(sent_at):
                 return GIVING_WAY
             if queued < limit:
                 break
@@ -63,7 +55,7 @@ class Backlog:
                 return _STANDING_STILL
             # With jitter, no function is always the last to see a free place.
             pause = _SECONDS_TO_TRUST_FULL * (1 + self._timing.jitter() / 2)
-            if deadline.seconds_left < pause + _SECONDS_TO_USE_ROOM:
+            if self._deadline.seconds_left < pause + _SECONDS_TO_USE_ROOM:
                 return _STILL_DRAINING
             self._timing.sleep(pause)
         return None
@@ -72,22 +64,23 @@ class Backlog:
         self._own_runs_since += 1
 
     def catch_up(self) -> None:
-        if self._owes_a_look:
-            self._look()
+        if self._owes_a_count:
+            self._count()
 
-    def _count(self) -> int | None:
+    def _queued(self) -> int | None:
         if self._has_used_own_share():
-            self._look()
+            self._count()
         elif self._timing.clock() >= self._trusted_until:
-            if self._may_look_later():
-                self._owes_a_look = True
+            if self._may_count_later():
+                self._owes_a_count = True
             else:
-                self._look()
+                self._count()
         return self._estimate()
 
-    def _may_look_later(self) -> bool:
+    def _may_count_later(self) -> bool:
         """A pack gains nothing by that, as it has already waited for its batch to fill."""
-        if self._owes_a_look or self._settings.packs or (queued := self._estimate()) is None:
+        is_packed = self._settings.delivery == "packed"
+        if self._owes_a_count or is_packed or (queued := self._estimate()) is None:
             return False
         return queued < self._settings.max_queued_runs // 2
 
@@ -102,10 +95,10 @@ class Backlog:
         room = self._settings.max_queued_runs - self._seen.count
         return self._own_runs_since >= room / self._settings.max_concurrency
 
-    def _look(self) -> None:
+    def _count(self) -> None:
         asked_at, before = self._timing.clock(), self._seen
         self._seen, self._own_runs_since = self._airflow.queued_runs(), 0
-        self._owes_a_look = False
+        self._owes_a_count = False
         now, dag_id = self._timing.clock(), self._settings.dag_id
         if self._seen is None:
             self._trusted_until = now + _SECONDS_TO_TRUST_UNKNOWN

@@ -1,4 +1,4 @@
-"""The interface that every way of delivery implements, and the helpers that they share."""
+"""Cuts an event into chunks, which are what every way of delivery takes."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -10,6 +10,7 @@ from dagbell.core.deferrals import Defer
 from dagbell.core.runs import MAX_CONF_BYTES, Event, Run, runs_for
 from dagbell.sqs.messages import Message
 from dagbell.trigger.common.outcomes import Deferred, Outcome
+from dagbell.trigger.delivery.starter import RunStarter
 
 T = TypeVar("T")
 
@@ -21,36 +22,38 @@ _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Arrival:
-    """One chunk of an event, with the message that brought it.
-
-    A chunk is as many of an event's record IDs as fit one run, which is usually all of them. It is
-    held as the run that it becomes without packing, and that run's ID is its key.
-    """
+class Chunk:
+    """As many of an event's record IDs as fit one run, which is usually all of them."""
 
     message: Message
     event_id: str
-    chunk: Run
+    run: Run  # The run that it becomes if it shares none with other chunks.
+
+    @property
+    def key(self) -> str:
+        return self.run.id
 
 
-# Takes a batch's chunks to Airflow, and gives one outcome for each.
-Deliver = Callable[[Sequence[Arrival]], Iterable[tuple[Arrival, Outcome]]]
+Outcomes = Iterable[tuple[Chunk, Outcome]]
+# A way of delivery takes a batch's chunks, and gives one outcome for each.
+Deliver = Callable[[Sequence[Chunk], RunStarter], Outcomes]
 
 
-def arrivals_of(message: Message, event: Event, settings: TriggerSettings) -> list[Arrival]:
+def chunks_of(message: Message, event: Event, settings: TriggerSettings) -> list[Chunk]:
     """Raises `RejectError` if a record ID does not give the conf or the date."""
     shaping = settings.shaping
     # A join refuses what it has no room for, and the cure must not change the chunks' keys.
     is_join = shaping.gathering and shaping.gathering.until
-    chunks = runs_for(
+    is_stored = settings.delivery in {"packed", "gathered"}
+    runs = runs_for(
         event,
         name=settings.name,
         workflow=settings.workflow,
         max_ids_per_run=len(event.record_ids) if is_join else settings.max_ids_per_run,
-        max_bytes=MAX_STORED_BYTES if settings.packs or shaping.gathering else MAX_CONF_BYTES,
+        max_bytes=MAX_STORED_BYTES if is_stored else MAX_CONF_BYTES,
         shape_of=shaping.shape_of if shaping.reads_ids else None,
     )
-    return [Arrival(message, event.id, chunk) for chunk in chunks]
+    return [Chunk(message, event.id, run) for run in runs]
 
 
 def starting_elsewhere(items: Sequence[T], earlier_tries: int) -> list[T]:

@@ -5,10 +5,12 @@ that waits, and much younger messages give way to it.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from dagbell.core.deferrals import Defer
 from dagbell.sqs.backoff import delay_seconds
 from dagbell.trigger.common.notes import Note, Notes
+from dagbell.trigger.common.outcomes import Verdict
 
 _KEY = "oldest-waiting"
 _SECONDS_BETWEEN_READS = 10
@@ -18,7 +20,7 @@ _SHARE_OF_OLDEST_AGE = 0.9
 _SLACK_SECONDS = 60
 
 
-class Seniority:
+class OldestFirst:
     def __init__(self, notes: Notes, clock: Callable[[], float]) -> None:
         self._notes = notes
         self._clock = clock
@@ -32,7 +34,11 @@ class Seniority:
             and now - sent_at + _SLACK_SECONDS < (now - oldest["sent_at"]) * _SHARE_OF_OLDEST_AGE
         )
 
-    def note_waiting(self, sent_at: float) -> None:
+    def note_waiting(self, verdicts: Sequence[Verdict]) -> None:
+        behind = [v for v in verdicts if v.failure and v.failure.reason is Defer.BACKLOG_FULL]
+        if not behind:
+            return
+        sent_at = min(each.message.sent_at for each in behind)
         now, oldest = self._clock(), self._oldest()
         if oldest is None or sent_at <= oldest["sent_at"]:
             # If the message is still waiting by then, it has come back and renewed the note.

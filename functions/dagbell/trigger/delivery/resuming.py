@@ -8,14 +8,15 @@ those that have run are recognised as repeats.
 import base64
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dagbell.core.reasons import Reject
 from dagbell.core.runs import digest
 from dagbell.trigger.common.notes import Notes
 from dagbell.trigger.common.outcomes import Deferred, Outcome, Rejected
-from dagbell.trigger.delivery.chunks import Arrival, Deliver, starting_elsewhere
+from dagbell.trigger.delivery.chunks import Chunk, Deliver, Outcomes, starting_elsewhere
+from dagbell.trigger.delivery.starter import RunStarter
 
 _WAITING, _DONE, _REFUSED = b".dr"
 
@@ -23,14 +24,14 @@ _WAITING, _DONE, _REFUSED = b".dr"
 class _Bookmark:
     """One message's chunks, with a mark for each."""
 
-    def __init__(self, arrivals: Sequence[Arrival]) -> None:
-        self.message = arrivals[0].message
+    def __init__(self, chunks: Sequence[Chunk]) -> None:
+        self.message = chunks[0].message
         # The key changes with any setting that changes the chunks, and survives a redrive. A
         # producer's second copy has its own, or the two would keep undoing each other's refusals.
-        self.key = digest(self.message.first_id, [each.chunk.id for each in arrivals])
+        self.key = digest(self.message.first_id, [each.key for each in chunks])
         self.has_moved = False
-        self._places = {arrival: place for place, arrival in enumerate(arrivals)}
-        self._marks = bytearray([_WAITING] * len(arrivals))
+        self._places = {chunk: place for place, chunk in enumerate(chunks)}
+        self._marks = bytearray([_WAITING] * len(chunks))
         self._refusal = Rejected(Reject.PARAMS_REFUSED)
         self._moved_at_receive = 0
 
@@ -38,20 +39,20 @@ class _Bookmark:
     def is_finished(self) -> bool:
         return _WAITING not in self._marks
 
-    def waiting(self, *, fifo: bool) -> list[Arrival]:
+    def waiting(self, *, fifo: bool) -> list[Chunk]:
         tries_in_vain = max(self.message.receive_count - 1 - self._moved_at_receive, 0)
         return starting_elsewhere(self._marked(_WAITING), 0 if fifo else tries_in_vain)
 
-    def refusals(self) -> list[tuple[Arrival, Outcome]]:
+    def refusals(self) -> Outcomes:
         return [(each, self._refusal) for each in self._marked(_REFUSED)]
 
-    def mark(self, arrival: Arrival, outcome: Outcome) -> None:
+    def mark(self, chunk: Chunk, outcome: Outcome) -> None:
         if not isinstance(outcome, Deferred):
             self.has_moved = True
-            self._marks[self._places[arrival]] = _DONE
+            self._marks[self._places[chunk]] = _DONE
         if isinstance(outcome, Rejected):
             self._refusal = outcome
-            self._marks[self._places[arrival]] = _REFUSED
+            self._marks[self._places[chunk]] = _REFUSED
 
     def to_note(self) -> dict[str, object]:
         return {
@@ -70,17 +71,17 @@ class _Bookmark:
         else:  # It was redriven, so Airflow may now take what it refused.
             self._marks = self._marks.replace(bytes([_REFUSED]), bytes([_WAITING]))
 
-    def _marked(self, mark: int) -> list[Arrival]:
+    def _marked(self, mark: int) -> list[Chunk]:
         return [each for each, place in self._places.items() if self._marks[place] == mark]
 
 
 def deliver_the_rest(
-    arrivals: Sequence[Arrival], *, deliver: Deliver, notes: Notes, fifo: bool
-) -> Iterator[tuple[Arrival, Outcome]]:
+    chunks: Sequence[Chunk], deliver: Deliver, starter: RunStarter, notes: Notes, *, fifo: bool
+) -> Outcomes:
     """Chunks that an earlier delivery finished get no outcome, as it has reported them."""
     by_message = defaultdict(list)
-    for arrival in arrivals:
-        by_message[arrival.message.id].append(arrival)
+    for chunk in chunks:
+        by_message[chunk.message.id].append(chunk)
     bookmarks = {key: _Bookmark(own) for key, own in by_message.items() if len(own) > 1}
     _restore(list(bookmarks.values()), notes)
 
@@ -89,10 +90,10 @@ def deliver_the_rest(
         if bookmark := bookmarks.get(message_id):
             yield from bookmark.refusals()
         waiting += bookmark.waiting(fifo=fifo) if bookmark else own
-    for arrival, outcome in deliver(waiting):
-        if bookmark := bookmarks.get(arrival.message.id):
-            bookmark.mark(arrival, outcome)
-        yield arrival, outcome
+    for chunk, outcome in deliver(waiting, starter):
+        if bookmark := bookmarks.get(chunk.message.id):
+            bookmark.mark(chunk, outcome)
+        yield chunk, outcome
 
     for bookmark in bookmarks.values():
         if bookmark.has_moved and not bookmark.is_finished:

@@ -1,17 +1,17 @@
 """Starts a batch's runs, and stops calling Airflow once it is down or its backlog is full."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 from dagbell.airflow.client import Airflow
 from dagbell.core.deferrals import Defer
 from dagbell.core.reasons import RejectError
 from dagbell.core.runs import Run
-from dagbell.core.timing import Deadline
-from dagbell.trigger.common.outcomes import Deferred, Duplicate, Outcome, Rejected, Started
+from dagbell.trigger.common.outcomes import Deferred, Duplicate, Outcome, Rejected, Started, Verdict
 from dagbell.trigger.delivery.back_pressure import GIVING_WAY, Backlog
+
+CreateRun = Callable[[Run], Outcome]
 
 # These failures may affect only one request. Any other would hit the next request too.
 _MAY_BE_ISOLATED = {
@@ -31,20 +31,13 @@ def create_run(airflow: Airflow, run: Run) -> Outcome:
 
 
 class RunStarter:
-    """Lives for one batch. Once `outage` is set, it is the answer to everything."""
+    """Lives for one batch. After an outage is seen, the other runs are deferred without a call."""
 
-    def __init__(
-        self,
-        airflow: Airflow,
-        backlog: Backlog,
-        deadline: Deadline,
-        create: Callable[[Run], Outcome] | None = None,
-    ) -> None:
-        self._create = create or partial(create_run, airflow)
+    def __init__(self, airflow: Airflow, backlog: Backlog, create: CreateRun) -> None:
+        self._create = create
         self.airflow = airflow
         self.outage: Deferred | None = None
         self._backlog = backlog
-        self._deadline = deadline
         self._failures_in_a_row = 0
         self._takes_runs = False
 
@@ -53,7 +46,7 @@ class RunStarter:
         if self.outage:
             return self.outage
         try:
-            obstacle = self._backlog.wait_for_room(sent_at, self._deadline)
+            obstacle = self._backlog.wait_for_room(sent_at)
         except Exception as error:  # noqa: BLE001 (as in start)
             self._note(error, counts=False)
             return self.outage
@@ -75,10 +68,11 @@ class RunStarter:
             self._backlog.note_new_run()
         return outcome
 
-    def finish(self) -> None:
-        """Count the backlog, if a run has started without that. Failing here harms no message."""
+    def finish(self, verdicts: Sequence[Verdict]) -> None:
+        """Note who still waits, and count the backlog if a run has started without a count."""
+        self._backlog.oldest_first.note_waiting(verdicts)
         if not self.outage:
-            with suppress(Exception):
+            with suppress(Exception):  # Failing here harms no message.
                 self._backlog.catch_up()
 
     def _note(self, error: Exception, *, counts: bool) -> Deferred:

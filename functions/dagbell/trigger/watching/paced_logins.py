@@ -11,9 +11,7 @@ from http import HTTPStatus
 from typing import Any
 
 from dagbell.airflow.transport import Reply, Transport
-from dagbell.contract.settings import TriggerSettings
-from dagbell.core.timing import Deadline, Timing
-from dagbell.trigger.common.notes import Notes
+from dagbell.trigger.common.services import Services
 
 _NOTE = "watch-login"
 _MINUTES_BETWEEN_TURNS = 15
@@ -28,13 +26,11 @@ class OutOfTurnError(Exception):
 class PacedLogins(Transport):
     """Only a login for a token is held back. Airflow counts no other failures."""
 
-    def __init__(
-        self, settings: TriggerSettings, notes: Notes, deadline: Deadline, timing: Timing
-    ) -> None:
-        super().__init__(deadline, ca_file=settings.ca_file)
-        self._minutes = settings.watch_minutes
-        self._notes = notes
-        self._timing = timing
+    def __init__(self, services: Services) -> None:
+        super().__init__(services.deadline, ca_file=services.settings.ca_file)
+        self._minutes = services.settings.watch_minutes
+        self._notes = services.notes
+        self._timing = services.timing
         self._turn: int | None = None
         self._minute = 0
 

@@ -4,17 +4,14 @@ What it could not find out it leaves out, so that an alarm keeps its state and a
 A metric costs money for each hour that has data, so it emits zeros only of those that alarms read.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from dagbell.airflow.history import History, RunsUnreadableError
 from dagbell.contract.metrics import Metric
 from dagbell.contract.questions import WatchEvent
-from dagbell.contract.settings import TriggerSettings
 from dagbell.core.deferrals import Defer, DeferError
-from dagbell.core.timing import Deadline, Timing
-from dagbell.trigger.common.airflow import connect_to_airflow
-from dagbell.trigger.common.notes import Notes
-from dagbell.trigger.common.telemetry import Telemetry
+from dagbell.trigger.common.services import Services
 from dagbell.trigger.watching.paced_logins import OutOfTurnError, PacedLogins
 
 # A failure is seen by this many watches, so that it still rings if some of them were missed.
@@ -24,30 +21,28 @@ _WATCHES_PER_FAILURE = 3
 class Watch:
     """It has a connection of its own, so that its calls stay out of the deliveries' metrics."""
 
-    def __init__(
-        self,
-        settings: TriggerSettings,
-        telemetry: Telemetry,
-        notes: Notes,
-        deadline: Deadline,
-        timing: Timing,
-    ) -> None:
-        self._telemetry = telemetry
-        self._workflow = settings.workflow
-        self._clock = timing.clock
-        self._interval = settings.watch_minutes * 60
-        self._logins = PacedLogins(settings, notes, deadline, timing)
-        self._airflow = connect_to_airflow(settings, self._logins, timing.clock)
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._settings = services.settings
+        self._telemetry = services.telemetry
+        self._interval = services.settings.watch_minutes * 60
+        self._logins = PacedLogins(services)
+        self._airflow = services.connect_to_airflow(self._logins)
         self._history = History(self._airflow)
 
-    def look(self, event: WatchEvent) -> None:
-        now = self._clock()
+    def look(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        if self._settings.delivery == "gathered":
+            from dagbell.trigger.delivery.gathered import wake_ups  # noqa: PLC0415 (seldom used)
+
+            wake_ups.wake_overdue_windows(self._services)
+        event, now = WatchEvent(**fields), self._services.clock()
         self._logins.take_turn(event.turn)
         if self._interval and (is_paused := self._attempt(self._is_paused)) is not None:
             # A DAG with very many runs can make one question too slow, and not the other.
             self._attempt(lambda: self._count_queued(now, event, is_paused=is_paused))
             self._attempt(lambda: self._count_ended(now))
         self._telemetry.flush()
+        return {}
 
     def _is_paused(self) -> bool:
         dag = self._airflow.dag()
@@ -84,7 +79,7 @@ class Watch:
         self._count(Metric.RUNS_FAILED, failed)
         self._telemetry.sample(Metric.RUNS_FAILING, int(is_failing))
         if failed:
-            advice = f"List them with `dagbell runs {self._workflow} --state failed`."
+            advice = f"List them with `dagbell runs {self._settings.workflow} --state failed`."
             self._telemetry.warn("runs_failed", advice, count=failed)
 
     def _count(self, metric: Metric, count: int) -> int:

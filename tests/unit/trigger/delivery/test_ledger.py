@@ -1,12 +1,16 @@
-"""DynamoDB's ledger and the one that the simulations use behave alike."""
+"""The claims and the packs' items, on moto."""
+
+from functools import cache, partial
 
 import boto3
 import pytest
 
 from dagbell.core.runs import Run
 from dagbell.core.timing import Deadline
-from dagbell.trigger.delivery.packed.ledger import Claim, DynamoLedger, Fate, Seal, State
-from fakes.ledger import MemoryLedger
+from dagbell.trigger.common.dynamodb import Table
+from dagbell.trigger.delivery.claims import Claim, read_claims, take_claims
+from dagbell.trigger.delivery.packed.ledger import PackLedger
+from dagbell.trigger.delivery.packed.pack import Fate, Pack, State
 from tests.support.harness import create_ledger_table
 
 DAY = 86_400
@@ -16,30 +20,33 @@ def clock():
     return 1000
 
 
-@pytest.fixture(params=["dynamodb", "memory"])
-def ledger(request, mocked_aws):
-    if request.param == "memory":
-        return MemoryLedger(clock)
+@pytest.fixture
+def table(mocked_aws):
     deadline = Deadline(clock)
     deadline.set(60)
-    return DynamoLedger(boto3.client("dynamodb"), create_ledger_table(), deadline, clock)
+    return Table(cache(partial(boto3.client, "dynamodb")), create_ledger_table(), deadline, clock)
 
 
-def test_a_claim_is_won_only_from_the_holder_that_was_seen(ledger):
-    assert ledger.claim("p1", {"a": None, "b": None}) == {"a", "b"}
-    assert ledger.claim("p2", {"a": None, "b": "p1", "c": None}) == {"b", "c"}
-    assert ledger.claim("p3", {"b": "p1"}) == set()
+@pytest.fixture
+def ledger(table):
+    return PackLedger(table)
 
-    assert ledger.claims(["a", "b", "z"]) == {"a": Claim("p1", 1000), "b": Claim("p2", 1000)}
+
+def test_a_claim_is_won_only_from_the_holder_that_was_seen(table):
+    assert take_claims(table, "p1", {"a": None, "b": None}) == {"a", "b"}
+    assert take_claims(table, "p2", {"a": None, "b": "p1", "c": None}) == {"b", "c"}
+    assert take_claims(table, "p3", {"b": "p1"}) == set()
+
+    assert read_claims(table, ["a", "b", "z"]) == {"a": Claim("p1", 1000), "b": Claim("p2", 1000)}
 
 
 def test_the_first_seal_stands(ledger):
     members = [Run("a", ("1", "é"))]
-    assert (ledger.seal_of("p1"), ledger.fate("p1")) == (None, None)
+    assert (ledger.sealed("p1"), ledger.fate("p1")) == (None, None)
 
-    first = [ledger.seal("p1", members), ledger.seal("p1", []), ledger.seal_of("p1")]
-    second = [ledger.seal("p2", []), ledger.seal("p2", members), ledger.seal_of("p2")]
-    assert (first, second) == ([Seal(members)] * 3, [Seal([])] * 3)
+    first = [ledger.seal("p1", members), ledger.seal("p1", []), ledger.sealed("p1")]
+    second = [ledger.seal("p2", []), ledger.seal("p2", members), ledger.sealed("p2")]
+    assert (first, second) == ([Pack("p1", members)] * 3, [Pack("p2", [])] * 3)
 
 
 DELIVERED, REFUSED, SPLIT = map(Fate, (State.DELIVERED, State.REFUSED, State.SPLIT))
@@ -66,14 +73,15 @@ def test_what_a_run_holds_is_decided_once_and_never_assumed_after_narrowing(
 
 
 def test_an_offer_is_found_by_its_record_ids(ledger):
-    ledger.note_offer("p1", ("a", "b"), (0, 3))
+    pack = Pack("p1", [Run(key, (key.upper(),)) for key in "abcd"])
 
-    assert (ledger.offer("p1", ["a", "b"]), ledger.offer("p1", ["a"])) == ((0, 3), None)
+    ledger.note_offer(pack, ["a", "d"])
+
+    assert (ledger.offer(pack, ["A", "D"]), ledger.offer(pack, ["A"])) == ((0, 3), None)
 
 
-@pytest.mark.parametrize("ledger", ["dynamodb"], indirect=True)
 def test_claims_outlive_both_queues_and_packs_outlive_claims(ledger):
-    ledger.claim("p1", {"a": None})
+    take_claims(ledger.table, "p1", {"a": None})
     ledger.seal("p1", [])
     ledger.decide("p1", Fate(State.DELIVERED))
 

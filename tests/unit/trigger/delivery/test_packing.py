@@ -149,7 +149,7 @@ def test_redriving_one_refused_event_does_not_run_another(make_trigger):
 
 
 def test_claims_are_read_only_where_repeats_are_likely(make_trigger, monkeypatch):
-    monkeypatch.setattr(packer, "_READS_FOR_THE_PRICE_OF_A_CANCELLED_TRANSACTION", 2)
+    monkeypatch.setattr(packer, "_READS_AFTER_A_REPEAT", 2)
     trigger, calls = make_trigger(pack=True), []
     trigger.on_aws("before-call.dynamodb", lambda model, **_: calls.append(model.name))
     trigger.function = trigger.another_function()

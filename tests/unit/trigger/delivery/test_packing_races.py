@@ -3,25 +3,30 @@
 At any step a call may fail, lose its reply, take effect much later, or be the worker's last.
 """
 
+import math
 import random
 import threading
 from collections import Counter
 from contextlib import suppress
 from functools import partial
-from itertools import count
 from types import SimpleNamespace
 
 import pytest
+from botocore.exceptions import ClientError
 
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.reasons import Reject, RejectError
 from dagbell.core.runs import Run
+from dagbell.core.timing import Deadline
+from dagbell.trigger.common.dynamodb import Table
 from dagbell.trigger.common.outcomes import Deferred, Rejected
-from dagbell.trigger.delivery.chunks import Arrival
-from dagbell.trigger.delivery.packed.ledger import Seal, State
-from dagbell.trigger.delivery.packed.packer import Packer, Repeats
-from dagbell.trigger.delivery.starter import RunStarter
-from fakes.ledger import MemoryLedger
+from dagbell.trigger.delivery.chunks import Chunk
+from dagbell.trigger.delivery.packed.ledger import PackLedger
+from dagbell.trigger.delivery.packed.pack import Pack, State
+from dagbell.trigger.delivery.packed.packer import Packer
+from dagbell.trigger.delivery.packed.packing import begun
+from dagbell.trigger.delivery.starter import RunStarter, create_run
+from fakes.dynamodb import FakeDynamoDB
 
 SEEDS = range(150)
 EVENTS = ["A1", "B1", "A2", "bad", "B2", "A3", "C1", "B3"]  # The first letter is the FIFO group.
@@ -61,7 +66,7 @@ class Airflow:
 
 
 class Worker:
-    """A thread that stops before each call to the ledger or Airflow, until it is told to go."""
+    """A thread that stops before each call to DynamoDB or Airflow, until it is told to go."""
 
     def __init__(self, world, batch):
         self.batch, self.outcomes, self.done = batch, [], False
@@ -79,19 +84,19 @@ class Worker:
         assert self._stopped.acquire(timeout=30)
 
     def _work(self, world):
-        packer = Packer(
-            self._stepping(world.ledger, Defer.LEDGER_UNAVAILABLE),
-            RunStarter(self._stepping(world.airflow, Defer.SERVER_ERROR), NO_BACKLOG, None),
-            world.settings,
-            repeats=Repeats(),
-            clock=lambda: world.now,
-            new_pack_id=lambda: f"pack-{next(world.numbers)}",
-        )
-        arrivals = [
-            Arrival(message_of(e, world.random.random() < 0.5), e, Run(e, (e,))) for e in self.batch
+        client = self._stepping(world.dynamodb, Defer.LEDGER_UNAVAILABLE)
+        airflow = self._stepping(world.airflow, Defer.SERVER_ERROR)
+        deadline = Deadline(world.clock)
+        deadline.set(math.inf)
+        ledger = world.ledger(Table(lambda: client, "ledger", deadline, world.clock))
+        starter = RunStarter(airflow, NO_BACKLOG, partial(create_run, airflow))
+        chunks = [
+            Chunk(message_of(e, world.random.random() < 0.5), e, Run(e, (e,))) for e in self.batch
         ]
+        batch = begun(chunks, fifo=world.fifo, max_ids=world.max_ids, expects_repeats=False)
         try:
-            self.outcomes = [(arrival.event_id, each) for arrival, each in packer.deliver(arrivals)]
+            delivered = Packer(ledger, starter, batch).deliver(chunks)
+            self.outcomes = [(chunk.event_id, outcome) for chunk, outcome in delivered]
         except Killed:
             pass
         finally:
@@ -99,35 +104,38 @@ class Worker:
             self._stopped.release()
 
     def _stepping(self, service, failure):
-        def call(method, *arguments):
+        def call(method, *arguments, **options):
             self._stopped.release()
             self._go.acquire()
             if self._luck == "killed":
                 raise Killed
             if self._luck == "late":
-                self._late_requests.append(partial(method, *arguments))
+                self._late_requests.append(partial(method, *arguments, **options))
             if self._luck in {"refused", "late"}:
                 raise DeferError(failure)
-            result = method(*arguments)
+            result = method(*arguments, **options)
             if self._luck == "reply lost":
                 raise DeferError(failure)
             return result
 
         class Proxy:
             def __getattr__(self, name):
-                return lambda *arguments: call(getattr(service, name), *arguments)
+                found = getattr(service, name)
+                return found if name == "exceptions" else partial(call, found)
 
         return Proxy()
 
 
 class World:
-    def __init__(self, seed, *, fifo, ledger=MemoryLedger):
-        self.random, self.now, self.numbers = random.Random(seed), 0, count()
-        self.settings = SimpleNamespace(
-            name="n", workflow="w", fifo=fifo, max_ids_per_run=self.random.choice([2, 3, 9])
-        )
-        self.ledger, self.airflow = ledger(lambda: self.now), Airflow()
+    def __init__(self, seed, *, fifo, ledger=PackLedger):
+        self.random, self.now, self.fifo = random.Random(seed), 0, fifo
+        self.max_ids = self.random.choice([2, 3, 9])
+        self.ledger, self.dynamodb, self.airflow = ledger, FakeDynamoDB(self.clock), Airflow()
+        self.dynamodb.add_table("ledger")
         self.queue, self.workers, self.late_requests = list(EVENTS), [], []
+
+    def clock(self):
+        return self.now
 
     def play(self):
         for _ in range(80):
@@ -138,7 +146,7 @@ class World:
                     ["fine", "refused", "reply lost", "late", "killed"], [12, 1, 1, 2, 1]
                 )
                 self.random.choice(self.workers).step(*luck)
-            self.now += self.random.choice([0, 0, 1, 30])
+            self.now += self.random.choice([0, 0.1, 1, 30])
             if self.late_requests and self.random.random() < 0.1:
                 self._land_one()
             self._collect()
@@ -147,6 +155,7 @@ class World:
                 self.now += 60
                 self.workers.append(Worker(self, list(self.queue)))
             elif self.workers:
+                self.now += 0.1
                 self.random.choice(self.workers).step()
             self._collect()
 
@@ -156,12 +165,12 @@ class World:
         assert sorted(self.airflow.seen()) == sorted(set(EVENTS) - {"bad"})
 
     def _land_one(self):
-        with suppress(RejectError):
+        with suppress(RejectError, ClientError):
             self.late_requests.pop(self.random.randrange(len(self.late_requests)))()
 
     def _batch(self):
         """Any regrouping, with repeats. FIFO hands out only the front of each group."""
-        if not self.settings.fifo:
+        if not self.fifo:
             return self.random.choices(EVENTS, k=self.random.randint(1, 6))
         reach = {event[0]: self.random.randint(0, 3) for event in self.queue}
         taken = Counter()
@@ -192,9 +201,9 @@ def test_each_event_is_in_exactly_one_run(fifo):
 
 
 def test_without_the_seal_the_same_races_run_an_event_twice():
-    class Unsealed(MemoryLedger):
+    class Unsealed(PackLedger):
         def seal(self, pack, members):
-            return Seal(list(members))
+            return Pack(pack, members)
 
     def play_all():
         for seed in SEEDS:
@@ -205,7 +214,7 @@ def test_without_the_seal_the_same_races_run_an_event_twice():
 
 
 def test_if_a_narrowed_pack_were_taken_for_whole_the_same_races_would_lose_an_event():
-    class Trusting(MemoryLedger):
+    class Trusting(PackLedger):
         def decide(self, pack, fate):
             return fate if fate.state is State.NARROWED else super().decide(pack, fate)
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import boto3
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from dagbell.core.timing import Deadline
 from dagbell.reading.shaping import Gathering, Shaping
 from dagbell.sqs.queue import Queue
+from dagbell.trigger.common.dynamodb import Table
 from dagbell.trigger.delivery.gathered import removal
 from dagbell.trigger.delivery.gathered.ledger import WindowLedger
 from tests.support.gathering import WAKE_UP_ARN, Gathers
@@ -34,6 +36,25 @@ def test_a_join_is_logged_from_its_first_event_to_its_run(join):
     assert {line["window"] for line in trigger.logs("gathered")} == {started["run_id"]}
     totals = ["Gathered", "Duplicates", "WindowsOpened", "WindowsClosed", "Started"]
     assert [trigger.total(each) for each in totals] == [2, 1, 1, 1, 1]
+
+
+@pytest.mark.parametrize("has_run_before", [False, True])
+def test_two_functions_that_open_a_keys_window_at_once_share_one(join, has_run_before):
+    trigger, files = join.trigger, ["in/24/a.csv", "in/24/b.csv"]
+    if has_run_before:
+        trigger.invoke(*map(trigger.message, files))
+        join.wake()
+    first, rivals = trigger.message(files[0]), [trigger.message(files[1])]
+
+    def overtake(**_):
+        if rivals:
+            trigger.invoke(rivals.pop(), function=trigger.another_function())
+
+    trigger.on_aws("provide-client-params.dynamodb.TransactWriteItems", overtake)
+    trigger.invoke(first, function=trigger.another_function())
+    join.wake()
+
+    assert trigger.runs()[has_run_before:] == [files[::-1]]
 
 
 def test_a_window_that_waits_as_it_should_reports_no_trouble(join):
@@ -165,7 +186,9 @@ def test_a_listing_resumes_after_any_window(join):
     join.trigger.invoke(*(join.trigger.message(f"in/{day}/a.csv") for day in range(5)))
     deadline = Deadline(join.trigger.clock)
     deadline.set(60)
-    ledger = WindowLedger(boto3.client("dynamodb"), "windows", deadline, join.trigger.clock)
+    ledger = WindowLedger(
+        Table(partial(boto3.client, "dynamodb"), "windows", deadline, join.trigger.clock)
+    )
     listed = list(ledger.unfinished())
 
     rest = list(ledger.unfinished(listed[1][1]))

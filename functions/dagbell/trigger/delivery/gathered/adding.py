@@ -1,10 +1,9 @@
-"""Puts a batch's chunks into their keys' windows. The package's docstring has the protocol."""
+"""Adds a batch's chunks to their keys' windows. The package's docstring has the protocol."""
 
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from dagbell.airflow.client import Airflow
 from dagbell.contract.metrics import Metric
 from dagbell.core.batching import batches
 from dagbell.core.deferrals import Defer, DeferError
@@ -12,18 +11,19 @@ from dagbell.core.reasons import Reject
 from dagbell.core.runs import RUN_ID_PREFIX, Run, digest
 from dagbell.trigger.common.dynamodb import ITEMS_PER_REQUEST
 from dagbell.trigger.common.outcomes import Deferred, Duplicate, Gathered, Outcome, Rejected
-from dagbell.trigger.delivery.chunks import Arrival
-from dagbell.trigger.delivery.gathered.ledger import Joining
-from dagbell.trigger.delivery.gathered.tools import Tools
-from dagbell.trigger.delivery.gathered.wake_ups import WakeUp
+from dagbell.trigger.common.services import Services
+from dagbell.trigger.delivery.chunks import Chunk, Outcomes
+from dagbell.trigger.delivery.gathered.ledger import Addition, WindowLedger
+from dagbell.trigger.delivery.gathered.wake_ups import WakeUp, send_wake_ups
 from dagbell.trigger.delivery.gathered.window import (
     State,
     Window,
     closed_early,
     fitting,
-    joined,
     opened,
+    with_ids,
 )
+from dagbell.trigger.delivery.starter import RunStarter
 
 _ITEMS_BESIDE_CLAIMS = 2  # The window, and the key's pointer to it.
 _CHUNKS_AT_ONCE = ITEMS_PER_REQUEST - _ITEMS_BESIDE_CLAIMS
@@ -31,64 +31,67 @@ _LONGEST_PAUSE_SECONDS = 0.5
 _FIRST_PAUSE_SECONDS = 0.02
 
 
-class Joiner:
+class Adder:
     """Each batch needs a new instance."""
 
-    def __init__(self, tools: Tools, airflow: Airflow) -> None:
-        self._tools = tools
-        self._ledger = tools.ledger
-        self._airflow = airflow
+    def __init__(self, services: Services, starter: RunStarter) -> None:
+        self._services = services
+        self._settings = services.settings
+        self._rules = services.settings.gathering
+        self._timing = services.timing
+        self._ledger = WindowLedger(services.table(services.settings.windows_table))
+        self._airflow = starter.airflow
         self._outcomes: dict[str, Outcome] = {}  # By the chunk's key.
         self._waiting: dict[str, list[Run]] = {}  # By the hash of the window's key.
 
-    def deliver(self, arrivals: Sequence[Arrival]) -> Iterator[tuple[Arrival, Outcome]]:
+    def deliver(self, chunks: Sequence[Chunk]) -> Outcomes:
         unfinished: Outcome = Deferred(Defer.CLAIMED, tried=False)
         try:
-            self._work(arrivals)
+            self._work(chunks)
         except Exception as error:  # noqa: BLE001 (what has been gathered must still be reported)
             unfinished = Deferred.after(error)
-        for arrival in arrivals:
-            outcome = self._outcomes.get(arrival.chunk.id, unfinished)
+        for chunk in chunks:
+            outcome = self._outcomes.get(chunk.key, unfinished)
             if isinstance(outcome, Gathered):  # Another copy in this batch is a repeat.
-                self._outcomes[arrival.chunk.id] = Gathered(outcome.window, is_repeat=True)
-            yield arrival, outcome
+                self._outcomes[chunk.key] = Gathered(outcome.window, is_repeat=True)
+            yield chunk, outcome
 
-    def _work(self, arrivals: Sequence[Arrival]) -> None:
-        chunks = {each.chunk.id: each.chunk for each in arrivals}
-        self._settle_repeats(chunks)
-        self._settle_letters_that_ran([a for a in arrivals if a.chunk.id not in self._outcomes])
-        for chunk in chunks.values():
-            self._waiting.setdefault(digest(chunk.shape.window_key), []).append(chunk)
+    def _work(self, chunks: Sequence[Chunk]) -> None:
+        runs = {each.key: each.run for each in chunks}
+        self._settle_repeats(runs)
+        self._settle_letters_that_ran([a for a in chunks if a.key not in self._outcomes])
+        for run in runs.values():
+            self._waiting.setdefault(digest(run.shape.window_key), []).append(run)
         pause = _FIRST_PAUSE_SECONDS
         while keys := self._keys_with_work():
-            won = [self._join(some) for some in self._one_transaction_each(keys)]
+            won = [self._add(some) for some in self._one_transaction_each(keys)]
             if not all(won):  # Functions that keep colliding on one key drift apart.
-                self._tools.timing.sleep(pause * self._tools.timing.jitter())
+                self._timing.sleep(pause * self._timing.jitter())
                 pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
 
     def _settle_repeats(self, chunks: Iterable[str]) -> None:
         for chunk, window in self._ledger.claims(chunks).items():
             self._outcomes[chunk] = Gathered(window, is_repeat=True)
 
-    def _settle_letters_that_ran(self, arrivals: Sequence[Arrival]) -> None:
+    def _settle_letters_that_ran(self, chunks: Sequence[Chunk]) -> None:
         """A window's dead letter may have a run, if Airflow's replies were lost to the end."""
-        letters = [each for each in arrivals if each.event_id.startswith(RUN_ID_PREFIX)]
+        letters = [each for each in chunks if each.event_id.startswith(RUN_ID_PREFIX)]
         windows = self._ledger.windows(
             each.event_id for each in letters if each.message.is_redriven
         )
         for letter in letters:
             window = windows.get(letter.event_id)
             if window and window.run_id and (outcome := self._found_run(window.run_id, letter)):
-                self._outcomes[letter.chunk.id] = outcome
+                self._outcomes[letter.key] = outcome
 
-    def _found_run(self, run_id: str, letter: Arrival) -> Outcome | None:
+    def _found_run(self, run_id: str, letter: Chunk) -> Outcome | None:
         try:
             exists = self._airflow.has_run(run_id)
         except DeferError as error:
             return Deferred.after(error)
         if exists is None:
             return Deferred(Defer.CANNOT_VERIFY)
-        return Duplicate(Run(run_id, letter.chunk.record_ids)) if exists else None
+        return Duplicate(Run(run_id, letter.run.record_ids)) if exists else None
 
     def _keys_with_work(self) -> list[str]:
         """In one order for every function, but from a random start, so that they seldom meet."""
@@ -98,7 +101,7 @@ class Joiner:
         }
         self._waiting = {key: chunks for key, chunks in unsettled.items() if chunks}
         keys = sorted(self._waiting)
-        start = int(self._tools.timing.jitter() * len(keys))
+        start = int(self._timing.jitter() * len(keys))
         return keys[start:] + keys[:start]
 
     def _one_transaction_each(self, keys: Sequence[str]) -> Iterator[list[str]]:
@@ -107,46 +110,45 @@ class Joiner:
 
         return batches(keys, max_size=ITEMS_PER_REQUEST, size=items_of)
 
-    def _join(self, keys: Sequence[str]) -> bool:
+    def _add(self, keys: Sequence[str]) -> bool:
         """Whether every write won its race."""
         last = self._ledger.last_windows(keys)
-        joinings = [each for key in keys if (each := self._plan(key, last.get(key)))]
-        self._send_wake_ups(joinings)
-        losers = {each.key_hash: each for each in joinings}
-        for joining in self._ledger.join(joinings):
-            del losers[joining.key_hash]
-            self._outcomes |= dict.fromkeys(joining.chunks, Gathered(joining.window.name))
-            if joining.opens:
-                self._tools.telemetry.sample(Metric.WINDOWS_OPENED, 1)
-        self._settle_repeats(chunk for each in losers.values() for chunk in each.chunks)
-        return not losers
+        unwritten = {key: each for key in keys if (each := self._plan(key, last.get(key)))}
+        additions = list(unwritten.values())
+        self._send_wake_ups(additions)
+        for addition in map(unwritten.pop, self._ledger.add(additions)):
+            self._outcomes |= dict.fromkeys(addition.chunks, Gathered(addition.window.name))
+            if addition.opens:
+                self._services.telemetry.sample(Metric.WINDOWS_OPENED, 1)
+        self._settle_repeats(chunk for each in unwritten.values() for chunk in each.chunks)
+        return not unwritten
 
-    def _plan(self, key_hash: str, last: Window | None) -> Joining | None:
+    def _plan(self, key_hash: str, last: Window | None) -> Addition | None:
         """The key's next write, if it needs one."""
-        tools, chunks = self._tools, self._waiting[key_hash][:_CHUNKS_AT_ONCE]
-        now, max_ids = tools.timing.clock(), tools.settings.max_ids_per_run
+        chunks = self._waiting[key_hash][:_CHUNKS_AT_ONCE]
+        now, max_ids = self._timing.clock(), self._settings.max_ids_per_run
         is_open = last and last.state is State.OPEN
         window = last if last and is_open else self._open(key_hash, last, now)
         taken = chunks[: fitting(window, [each.record_ids for each in chunks], max_ids)]
         if taken:
             record_ids = [each for chunk in taken for each in chunk.record_ids]
-            window = joined(window, record_ids, tools.rules, now)
+            window = with_ids(window, record_ids, self._rules, now)
         if window.has_until and not taken:
             self._refuse_surplus(key_hash, window)
             return None
         if not window.has_until and (len(taken) < len(chunks) or len(window.record_ids) >= max_ids):
             window = closed_early(window, now)
-        return Joining(key_hash, last, window, [each.id for each in taken])
+        return Addition(key_hash, last, window, [each.id for each in taken])
 
     def _refuse_surplus(self, key_hash: str, window: Window) -> None:
-        max_ids = self._tools.settings.max_ids_per_run
+        max_ids = self._settings.max_ids_per_run
         for chunk in islice(self._waiting[key_hash], _CHUNKS_AT_ONCE):
             if not fitting(window, [chunk.record_ids], max_ids):
                 self._outcomes[chunk.id] = Rejected(Reject.WINDOW_FULL)
 
     def _open(self, key_hash: str, last: Window | None, now: float) -> Window:
-        rules = self._tools.rules
-        pieces = self._tools.settings.shaping.pieces_of(self._waiting[key_hash][0].record_ids[0])
+        rules = self._rules
+        pieces = self._settings.shaping.pieces_of(self._waiting[key_hash][0].record_ids[0])
         return opened(
             RUN_ID_PREFIX + uuid.uuid4().hex,
             rules.key_text(pieces),
@@ -156,11 +158,11 @@ class Joiner:
             now=now,
         )
 
-    def _send_wake_ups(self, joinings: Sequence[Joining]) -> None:
-        now = self._tools.timing.clock()
+    def _send_wake_ups(self, additions: Sequence[Addition]) -> None:
+        now = self._timing.clock()
         needed = {
             WakeUp(each.window.name, each.window.version + 1): each.window.closes_at - now
-            for each in joinings
+            for each in additions
             if each.opens or (each.last and each.window.closes_at < each.last.closes_at)
         }
-        self._tools.wake_ups.send(needed)
+        send_wake_ups(self._services, needed)

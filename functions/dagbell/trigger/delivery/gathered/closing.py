@@ -1,4 +1,4 @@
-"""Takes the windows of a batch of wake-ups towards their ends. The package has the protocol."""
+"""Closes the windows that a batch of wake-ups names, and starts their runs or dead-letters them."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -19,8 +19,9 @@ from dagbell.trigger.common.outcomes import (
     Started,
     Verdict,
 )
-from dagbell.trigger.common.sqs import Queues
-from dagbell.trigger.delivery.gathered.tools import Tools
+from dagbell.trigger.common.services import Services
+from dagbell.trigger.common.sqs import Delays
+from dagbell.trigger.delivery.gathered.ledger import WindowLedger
 from dagbell.trigger.delivery.gathered.wake_ups import seconds_to_hide, wake_up_in
 from dagbell.trigger.delivery.gathered.window import (
     State,
@@ -34,7 +35,7 @@ from dagbell.trigger.delivery.gathered.window import (
 from dagbell.trigger.delivery.starter import RunStarter
 
 _LIVE = {"queued", "running"}
-# A key that is held is asked about this often at the least, or a line of full windows would crawl.
+# Check a blocked key at least this often, so that windows waiting behind it start promptly.
 _LONGEST_WAIT_FOR_TURN = 60
 
 
@@ -51,16 +52,14 @@ class _Attempt:
 class Closer:
     """Each batch needs a new instance."""
 
-    def __init__(self, tools: Tools, starter: RunStarter, queues: Queues) -> None:
-        self._tools = tools
-        self._ledger = tools.ledger
-        self._clock = tools.timing.clock
+    def __init__(self, services: Services, starter: RunStarter) -> None:
+        self._services = services
+        self._settings = services.settings
+        self._ledger = WindowLedger(services.table(services.settings.windows_table))
+        self._clock = services.clock
         self._starter = starter
-        self._queues = queues
 
-    def attend(
-        self, messages: Sequence[Message]
-    ) -> tuple[list[Verdict], list[tuple[Message, int]]]:
+    def attend(self, messages: Sequence[Message]) -> tuple[list[Verdict], Delays]:
         """Returns what became of the windows, and the wake-ups that stay, each with its wait."""
         wake_ups = [(each, read) for each in messages if (read := wake_up_in(each.body))]
         try:
@@ -91,10 +90,10 @@ class Closer:
 
     def _all_deferred(
         self, messages: Sequence[Message], why: Deferred
-    ) -> tuple[list[Verdict], list[tuple[Message, int]]]:
+    ) -> tuple[list[Verdict], Delays]:
         verdicts = [_verdict(each, self._clock(), Result(each.id, (), why)) for each in messages]
         # A wake-up's age says nothing about how long the trouble has lasted, but its receives do.
-        jitter = self._tools.timing.jitter
+        jitter = self._services.timing.jitter
         return verdicts, [(m, delay_seconds(m.receive_count * 10, jitter())) for m in messages]
 
     def _advance(self, attempt: _Attempt) -> None:
@@ -105,13 +104,14 @@ class Closer:
             self._put_off(attempt, Deferred.after(error))
         overdue = self._clock() - attempt.window.closes_at
         if attempt.again_at is not None and overdue > 0:
-            self._tools.telemetry.sample(Metric.WINDOW_OVERDUE, round(overdue))
+            self._services.telemetry.sample(Metric.WINDOW_OVERDUE, round(overdue))
 
     def _try_to_end(self, attempt: _Attempt) -> None:
         if attempt.window.state in {State.OPEN, State.CLOSED}:
             failure = self._run_if_due(attempt)
-            if isinstance(failure, Deferred) and self._has_expired(attempt.window, failure):
-                failure = Rejected(Reject.EXPIRED, f"last failure: {failure.reason}")
+            if isinstance(failure, Deferred):
+                waited = self._clock() - attempt.window.closes_at
+                failure = failure.or_expired(waited, self._settings.retry_hours)
             if isinstance(failure, Deferred):
                 attempt.record_ids = attempt.window.record_ids
                 self._put_off(attempt, failure)
@@ -145,12 +145,12 @@ class Closer:
         return None
 
     def _close(self, attempt: _Attempt, *, is_its_turn: bool = False) -> None:
-        rules, now = self._tools.rules, self._clock()
+        rules, now = self._settings.gathering, self._clock()
         self._change(attempt, lambda w: closed_if_due(in_turn(w) if is_its_turn else w, rules, now))
 
     def _wait_for_last_run(self, window: Window) -> Deferred | None:
         """A window that expired before its turn came has no run, and names the one before it."""
-        name = window.after if self._tools.rules.one_at_a_time else None
+        name = window.after if self._settings.gathering.one_at_a_time else None
         while name and (earlier := self._ledger.windows([name]).get(name)):
             if earlier.state is not State.ENDED:
                 return Deferred(Defer.KEY_BUSY, "EarlierWindow")
@@ -171,15 +171,11 @@ class Closer:
     def _shape_of(self, window: Window) -> Shape | None:
         """It comes from today's settings, so that a corrected conf applies at once."""
         try:
-            shapes = map(self._tools.settings.shaping.shape_of, window.record_ids)
+            shapes = map(self._settings.shaping.shape_of, window.record_ids)
             first, *others = {replace(each, window_key=()) for each in shapes}
         except RejectError:
             return None
         return None if others else first
-
-    def _has_expired(self, window: Window, failure: Deferred) -> bool:
-        waited = self._clock() - window.closes_at
-        return failure.tried and waited >= self._tools.settings.retry_hours * 3600
 
     def _send_letter(self, attempt: _Attempt) -> None:
         window = attempt.window
@@ -187,7 +183,8 @@ class Closer:
             attempt.again_at = window.letter_at
             return
         attempt.record_ids = window.record_ids
-        if unsent := self._queues.send_dead_letters({window.name: letter_of(window)}):
+        url, letters = self._settings.dead_letter_queue_url, {window.name: letter_of(window)}
+        if unsent := self._services.queues.send_dead_letters(url, letters):
             self._put_off(attempt, unsent[window.name])
             return
         attempt.outcome = Rejected(Reject(window.reason or ""), window.detail)
@@ -196,7 +193,7 @@ class Closer:
     def _put_off(self, attempt: _Attempt, why: Deferred) -> None:
         now = self._clock()
         age = 0 if why.retry_promptly else now - attempt.window.closes_at
-        seconds = delay_seconds(age, self._tools.timing.jitter())
+        seconds = delay_seconds(age, self._services.timing.jitter())
         if why.reason is Defer.KEY_BUSY:
             seconds = min(seconds, _LONGEST_WAIT_FOR_TURN)
         attempt.again_at = now + seconds
@@ -207,7 +204,7 @@ class Closer:
         before = attempt.window
         attempt.window = self._ledger.change(before, decide)
         if before.state is not State.ENDED and attempt.window.state is State.ENDED:
-            self._tools.telemetry.sample(Metric.WINDOWS_CLOSED, 1)
+            self._services.telemetry.sample(Metric.WINDOWS_CLOSED, 1)
 
 
 def _verdict(wake_up: Message, waiting_since: float, result: Result) -> Verdict:

@@ -9,36 +9,36 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 from dagbell.contract.tables import CLOSES_AT, KEY, UNFINISHED_INDEX
 from dagbell.core.batching import batches
 from dagbell.core.deferrals import Defer, DeferError
+from dagbell.core.runs import compact_json
+from dagbell.core.stored import StoredFields
 from dagbell.trigger.common.dynamodb import (
-    CLAIM_LIFE,
     HOLDER_LIFE,
-    IF_ABSENT,
-    TRIES,
+    MESSAGE_LIFE,
     Condition,
     Item,
     Table,
-    calling_dynamodb,
     if_still,
 )
 from dagbell.trigger.delivery.gathered.window import State, Window
 
+_STORED = StoredFields(
+    Window,
+    "name key version state record_ids has_until missing deadline closes_at had_grace after "
+    "run_id reason detail letter_at",
+)
 _WINDOW = "window#"
 _MAX_TRANSACTION_BYTES = 3_000_000  # DynamoDB allows 4 MB, and storing JSON as text adds some.
-_TRIES_AGAINST_JOINERS = 20
+_TRIES_AGAINST_OTHER_WRITERS = 20
 _WINDOWS_PER_PAGE = 100
-
-Place = dict[str, Any]  # An entry of the index of unfinished windows.
 
 
 @dataclass(frozen=True, slots=True)
-class Joining:
+class Addition:
     """One key's part of a transaction."""
 
     key_hash: str
@@ -51,113 +51,83 @@ class Joining:
         return self.window.version == 0
 
 
-class WindowLedger(Table):
+@dataclass(frozen=True, slots=True)
+class WindowLedger:
+    table: Table
+
     def claims(self, chunks: Iterable[str]) -> dict[str, str]:
         """The name of the window that took each chunk, if one has."""
-        return {key: item["window"]["S"] for key, item in self._get_many("claim#", chunks).items()}
+        return {key: item["window"] for key, item in self.table.get_many("claim#", chunks).items()}
 
     def windows(self, names: Iterable[str]) -> dict[str, Window]:
-        return {name: _window_in(item) for name, item in self._get_many(_WINDOW, names).items()}
+        found = self.table.get_many(_WINDOW, names)
+        return {name: _window_in(item) for name, item in found.items()}
 
     def last_windows(self, key_hashes: Iterable[str]) -> dict[str, Window]:
-        names = {
-            key: item["window"]["S"] for key, item in self._get_many("key#", key_hashes).items()
-        }
-        found = self.windows(names.values())
-        return {key: found[name] for key, name in names.items() if name in found}
+        pointers = self.table.get_many("key#", key_hashes)
+        found = self.windows(each["window"] for each in pointers.values())
+        return {key: found[p["window"]] for key, p in pointers.items() if p["window"] in found}
 
-    def join(self, joinings: Sequence[Joining]) -> Iterator[Joining]:
-        """Gives those that were written. Another worker got to the others first."""
+    def add(self, additions: Sequence[Addition]) -> Iterator[str]:
+        """Gives the keys' hashes that were written. Another worker got to the others first."""
         for some in batches(
-            joinings, max_size=_MAX_TRANSACTION_BYTES, size=lambda j: j.window.size
+            additions, max_size=_MAX_TRANSACTION_BYTES, size=lambda each: each.window.size
         ):
-            yield from self._join_together(some)
+            yield from self.table.put_groups({a.key_hash: list(self._puts_of(a)) for a in some})
 
     def change(self, window: Window, decide: Callable[[Window], Window]) -> Window:
         """Store what `decide` makes of the window, asking again if another worker was quicker."""
-        for _ in range(_TRIES_AGAINST_JOINERS):
+        for _ in range(_TRIES_AGAINST_OTHER_WRITERS):
             if (changed := decide(window)) is window:
                 return window
-            item, condition = self._next_version(changed)
-            lost_race = self._client.exceptions.ConditionalCheckFailedException
-            in_use = self._client.exceptions.TransactionConflictException
-            with calling_dynamodb(self._deadline), suppress(lost_race, in_use):
-                self._client.put_item(TableName=self._table, Item=item, **condition)
+            if self.table.put(*self._next_version(changed)):
                 return replace(changed, version=changed.version + 1)
             window = self.windows([window.name])[window.name]
         raise DeferError(Defer.CLAIMED)
 
-    def unfinished(self, start: Place | None = None) -> Iterator[tuple[Window, Place]]:
+    def unfinished(self, start: Item | None = None) -> Iterator[tuple[Window, Item]]:
         """The windows that have not ended, each with the place from which to go on after it."""
-        for places in self._scan(start, Limit=_WINDOWS_PER_PAGE):
-            found = self.windows(map(_name_at, places))
-            for place in places:
-                if (window := found.get(_name_at(place))) and window.state is not State.ENDED:
-                    yield window, place
+        for entries in self.table.scan(UNFINISHED_INDEX, start, Limit=_WINDOWS_PER_PAGE):
+            found = self.windows(map(_name_in, entries))
+            for entry in entries:
+                if (window := found.get(_name_in(entry))) and window.state is not State.ENDED:
+                    yield window, {name: entry[name] for name in (KEY, CLOSES_AT)}
 
     def overdue(self, before: float) -> Iterator[str]:
         """The names of the unfinished windows whose time came before this one."""
-        pages = self._scan(
+        pages = self.table.scan(
+            UNFINISHED_INDEX,
             None,
             FilterExpression=f"{CLOSES_AT} < :before",
             ExpressionAttributeValues={":before": {"N": str(before)}},
         )
-        return (_name_at(place) for places in pages for place in places)
+        return (_name_in(entry) for entries in pages for entry in entries)
 
-    def _scan(self, start: Place | None, **options: Any) -> Iterator[list[Place]]:  # noqa: ANN401
-        while True:
-            options |= {"ExclusiveStartKey": start} if start else {}
-            with calling_dynamodb(self._deadline):
-                page = self._client.scan(
-                    TableName=self._table, IndexName=UNFINISHED_INDEX, **options
-                )
-            yield [{name: item[name] for name in (KEY, CLOSES_AT)} for item in page["Items"]]
-            if not (start := page.get("LastEvaluatedKey")):
-                return
-
-    def _join_together(self, joinings: list[Joining]) -> list[Joining]:
-        # The keys share a transaction only to save round trips, so the losers are left out.
-        for _ in range(TRIES):
-            puts = [(each.key_hash, put) for each in joinings for put in self._puts_of(each)]
-            losers = {puts[place][0] for place in self._put_together([put for _, put in puts])}
-            joinings = [each for each in joinings if each.key_hash not in losers]
-            if not (losers and joinings):
-                return joinings
-        return []
-
-    def _puts_of(self, joining: Joining) -> Iterator[tuple[Item, Condition]]:
-        name = {"S": joining.window.name}
-        yield self._next_version(joining.window)
-        if joining.opens:
-            # It expires before the window that it names, so it never names one that is gone.
-            pointer = self._item(f"key#{joining.key_hash}", CLAIM_LIFE, window=name)
-            yield (
-                pointer,
-                if_still("window", {"S": joining.last.name}) if joining.last else IF_ABSENT,
-            )
-        for chunk in joining.chunks:
-            yield self._item(f"claim#{chunk}", CLAIM_LIFE, window=name), IF_ABSENT
+    def _puts_of(self, addition: Addition) -> Iterator[tuple[Item, Condition]]:
+        name, last = addition.window.name, addition.last
+        yield self._next_version(addition.window)
+        if addition.opens:
+            # The pointer expires before the window that it names, so that window is never gone.
+            pointer = self.table.item(f"key#{addition.key_hash}", MESSAGE_LIFE, window=name)
+            yield pointer, if_still("window", last.name if last else None)
+        for chunk in addition.chunks:
+            claim = self.table.item(f"claim#{chunk}", MESSAGE_LIFE, window=name)
+            yield claim, if_still("window", None)
 
     def _next_version(self, window: Window) -> tuple[Item, Condition]:
-        fields = vars(window) | {"version": window.version + 1}
-        item = self._item(
-            _WINDOW + window.name,
-            HOLDER_LIFE,
-            version={"N": str(window.version + 1)},
-            window={"S": json.dumps(fields, separators=(",", ":"))},
-        )
+        version = window.version + 1
+        fields = compact_json(_STORED.of(replace(window, version=version)))
+        item = self.table.item(_WINDOW + window.name, HOLDER_LIFE, version=version, window=fields)
         if window.state is not State.ENDED:
-            item[CLOSES_AT] = {"N": str(int(window.closes_at))}
-        return item, if_still(
-            "version", {"N": str(window.version)}
-        ) if window.version else IF_ABSENT
+            item[CLOSES_AT] = int(window.closes_at)
+        return item, if_still("version", window.version or None)
 
 
-def _name_at(place: Place) -> str:
-    return str(place[KEY]["S"]).removeprefix(_WINDOW)
+def _name_in(entry: Item) -> str:
+    return str(entry[KEY]).removeprefix(_WINDOW)
 
 
 def _window_in(item: Item) -> Window:
-    fields = json.loads(item["window"]["S"])
-    lists = {name: tuple(fields[name]) for name in ("record_ids", "missing")}
-    return Window(**fields | lists | {"state": State(fields["state"])})
+    read = _STORED.read(json.loads(item["window"]))
+    record_ids, missing = tuple(read.record_ids), tuple(read.missing)
+    return replace(read, state=State(read.state), record_ids=record_ids, missing=missing)

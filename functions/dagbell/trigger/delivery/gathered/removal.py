@@ -17,6 +17,7 @@ from dagbell.core.reasons import Reject
 from dagbell.core.timing import Deadline
 from dagbell.sqs.messages import MAX_BATCH_ENTRIES
 from dagbell.sqs.queue import Queue
+from dagbell.trigger.common.dynamodb import Table
 from dagbell.trigger.delivery.gathered.ledger import WindowLedger
 from dagbell.trigger.delivery.gathered.window import State, Window, ended, letter_of, refused
 
@@ -52,7 +53,8 @@ def handler(event: Mapping[str, Any], context: "LambdaContext") -> None:
             deadline = Deadline(time.time)
             seconds_left = context.get_remaining_time_in_millis() / 1000
             deadline.set(seconds_left - _SECONDS_KEPT_FOR_THE_ANSWER)
-            ledger = WindowLedger(boto3.client("dynamodb"), table, deadline, time.time)
+            dynamodb = boto3.client("dynamodb")
+            ledger = WindowLedger(Table(lambda: dynamodb, table, deadline, time.time))
             dead_letter_windows(ledger, Queue(boto3.client("sqs"), url))
 
     answer_after(work, event, physical_id=table)

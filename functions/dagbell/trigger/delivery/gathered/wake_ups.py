@@ -5,21 +5,16 @@ One is put off by hiding it, and never by sending it again, as Lambda stops a ch
 
 import json
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from dagbell.core.batching import batches
 from dagbell.core.deferrals import Defer, DeferError
-from dagbell.core.errors import AWS_ERRORS, error_code
-from dagbell.core.timing import Deadline
+from dagbell.core.stored import StoredFields
 from dagbell.sqs.messages import MAX_BATCH_ENTRIES, Outgoing
-from dagbell.sqs.queue import Queue
+from dagbell.trigger.common.services import Services
 from dagbell.trigger.delivery.gathered.ledger import WindowLedger
-
-if TYPE_CHECKING:
-    from mypy_boto3_sqs import SQSClient
 
 _MAX_DELAY_SECONDS = 900  # SQS's limit.
 _MAX_HIDING_SECONDS = 11 * 3600  # SQS allows 12 hours, counted from the receive.
@@ -37,10 +32,13 @@ class WakeUp:
     is_spare: bool = False  # It is looked at once and deleted, so that sweeps leave none behind.
 
 
+_STORED = StoredFields(WakeUp, "window version is_spare")
+
+
 def wake_up_in(body: str) -> WakeUp | None:
     """None for anything else, which any role that may send to every queue could have put there."""
     try:
-        found = WakeUp(**json.loads(body))
+        found = _STORED.read(json.loads(body))
     except (ValueError, TypeError, RecursionError):
         return None
     is_name = isinstance(found.window, str) and len(found.window) < _MAX_NAME_LENGTH
@@ -60,41 +58,34 @@ def seconds_to_hide(
     return _whole_seconds(min(*waits, max(age, _MAX_DELAY_SECONDS)), _MAX_HIDING_SECONDS)
 
 
-class WakeUps:
-    """Each call raises `DeferError` unless SQS confirms it."""
+def send_wake_ups(services: Services, due_in: Mapping[WakeUp, float]) -> None:
+    """Raises `DeferError` unless SQS confirms each one."""
+    url = services.settings.wake_up_queue_url
+    for some in batches(due_in, max_count=MAX_BATCH_ENTRIES):
+        with services.queues.calling(url, Defer.WAKE_UP_UNSENT) as queue:
+            unsent = queue.send({each: _message(each, due_in[each]) for each in some})
+        if unsent:
+            raise DeferError(Defer.WAKE_UP_UNSENT, next(iter(unsent.values())).code)
 
-    def __init__(self, client: Callable[[], "SQSClient"], url: str, deadline: Deadline) -> None:
-        self._client = client
-        self._url = url
-        self._deadline = deadline
 
-    def send(self, due_in: Mapping[WakeUp, float]) -> None:
-        for some in batches(due_in, max_count=MAX_BATCH_ENTRIES):
-            if self._deadline.seconds_left <= 0:
-                raise DeferError(Defer.OUT_OF_TIME)
-            messages = {each: _message(each, due_in[each]) for each in some}
-            try:
-                unsent = Queue(self._client(), self._url).send(messages)
-            except AWS_ERRORS as error:
-                raise DeferError(Defer.WAKE_UP_UNSENT, error_code(error)) from None
-            if unsent:
-                raise DeferError(Defer.WAKE_UP_UNSENT, next(iter(unsent.values())).code)
-
-    def sweep(self, ledger: WindowLedger, now: float) -> None:
-        """Wake the overdue windows, in case their own wake-ups were purged or have expired."""
-        try:
-            if Queue(self._client(), self._url).depth().ready:
+def wake_overdue_windows(services: Services) -> None:
+    """The watch calls this, in case their own wake-ups were purged or have expired."""
+    settings = services.settings
+    try:
+        with services.queues.calling(settings.wake_up_queue_url, Defer.WAKE_UP_UNSENT) as queue:
+            if queue.depth().ready:
                 return  # They are not being read, so more would only pile up.
-        except AWS_ERRORS as error:
-            raise DeferError(Defer.WAKE_UP_UNSENT, error_code(error)) from None
-        overdue = islice(ledger.overdue(now - _SECONDS_BEFORE_A_SWEEP), _WINDOWS_PER_SWEEP)
-        for names in batches(overdue, max_count=MAX_BATCH_ENTRIES):
-            self.send({WakeUp(name, is_spare=True): 0 for name in names})
+        ledger = WindowLedger(services.table(settings.windows_table))
+        overdue = ledger.overdue(services.clock() - _SECONDS_BEFORE_A_SWEEP)
+        for names in batches(islice(overdue, _WINDOWS_PER_SWEEP), max_count=MAX_BATCH_ENTRIES):
+            send_wake_ups(services, {WakeUp(name, is_spare=True): 0 for name in names})
+    except DeferError as error:
+        services.telemetry.warn("not_swept", error.reason.advice, detail=error.detail)
 
 
 def _message(wake_up: WakeUp, due_in: float) -> Outgoing:
     delay = _whole_seconds(due_in, _MAX_DELAY_SECONDS)
-    return Outgoing(json.dumps(asdict(wake_up)), delay_seconds=delay)
+    return Outgoing(json.dumps(_STORED.of(wake_up)), delay_seconds=delay)
 
 
 def _whole_seconds(seconds: float, most: int) -> int:

@@ -19,7 +19,8 @@ from dagbell.trigger.delivery.chunks import MAX_STORED_BYTES
 # A request for a run that got no answer may still arrive. The dead letter waits this long, so that
 # whoever redrives it sees whether the run exists.
 _SECONDS_FOR_LATE_REQUESTS = 900
-# What held up a join's wake-up for this long, such as a pause, may have held up its last event too.
+# If the wake-up is this late, the missing event may be delayed too. The join then waits a little
+# longer before it is refused.
 _SECONDS_LATE = 30
 _LONGEST_GRACE_SECONDS = 1200  # A deferred message comes back within 15 minutes.
 _MISSING_IDS_NAMED = 10
@@ -84,7 +85,7 @@ def fitting(window: Window, chunks: Sequence[Sequence[str]], max_ids: int) -> in
     return len(chunks)
 
 
-def joined(window: Window, record_ids: Sequence[str], rules: Gathering, now: float) -> Window:
+def with_ids(window: Window, record_ids: Sequence[str], rules: Gathering, now: float) -> Window:
     """The window once new events have brought these IDs."""
     held = dict.fromkeys([*window.record_ids, *record_ids])
     missing = tuple(each for each in window.missing if each not in held)

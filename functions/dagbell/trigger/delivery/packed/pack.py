@@ -1,113 +1,108 @@
-"""One sealed pack, and the steps that fix which of its members its run holds.
+"""One sealed pack, and which of its members its run holds. Nothing here calls a service.
 
 A pack's run has the same ID whichever members it is asked for with, and Airflow creates it once.
 So a smaller request cannot double a larger one, even one that timed out and arrives much later:
 the first to arrive wins, and the run itself shows which that was.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
 
-from dagbell.airflow.client import Airflow
-from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.runs import RUN_ID_PREFIX, Run, digest
-from dagbell.trigger.delivery.packed.ledger import Fate, Ledger, Seal, State
 
-_DELIVERED = Fate(State.DELIVERED)
+Keys = Sequence[str]
 
 
+class State(StrEnum):
+    DELIVERED = "delivered"  # The run holds every member.
+    NARROWED = "narrowed"  # A run with only some members may have been asked for.
+    CLOSED = "closed"  # The run of a narrowed pack exists, and holds the members in `carried`.
+    # Only 0.1.0 wrote these two.
+    SPLIT = "split"  # Each half is a pack, named by a hash of this one's name.
+    REFUSED = "refused"  # Airflow refused the only member. It counts as having no fate.
+
+
+@dataclass(frozen=True, slots=True)
+class Fate:
+    state: State
+    smallest_offer: int = 0  # The fewest members that have been offered without success.
+    carried: tuple[int, ...] = ()  # Places in the list of members.
+
+
+DELIVERED = Fate(State.DELIVERED)
+
+
+@dataclass(frozen=True, slots=True)
 class Pack:
-    def __init__(self, ledger: Ledger, name: str, seal: Seal, fate: Fate | None) -> None:
-        self.run_id = RUN_ID_PREFIX + name
-        self.keys = [member.id for member in seal.members]
-        self.is_indivisible = seal.is_indivisible
-        self._ledger = ledger
-        self._name = name
-        self._members = seal.members
-        self._fate = fate
+    name: str
+    members: Sequence[Run]
+    # 0.1.0 sealed its packs on the understanding that all their members run together.
+    is_indivisible: bool = False
+    fate: Fate | None = None
+    # An earlier delivery sealed it, and we have yet to ask Airflow whether its run exists.
+    is_inherited: bool = False
+    is_unreadable: bool = False  # Our Airflow user may not read its run.
+
+    @property
+    def run_id(self) -> str:
+        return RUN_ID_PREFIX + self.name
+
+    @property
+    def keys(self) -> list[str]:
+        return [member.id for member in self.members]
+
+    @property
+    def smallest_offer(self) -> int:
+        """The fewest members that were offered in vain, or 0 unless the pack is narrowed."""
+        return self.fate.smallest_offer if self.fate and self.is_narrowed else 0
 
     @property
     def is_narrowed(self) -> bool:
-        return self._fate is not None and self._fate.state is State.NARROWED
+        return self.fate is not None and self.fate.state is State.NARROWED
 
     @property
-    def smallest_offer(self) -> int | None:
-        return self._fate.smallest_offer if self._fate and self.is_narrowed else None
+    def may_be_divided(self) -> bool:
+        """Only the run can show which of two offers arrived first, so it must be readable."""
+        return self.is_narrowed or not self.is_unreadable
 
     @property
     def carried(self) -> set[str] | None:
         """The keys of the members that the run holds, or None while no run is known."""
-        match self._fate:
+        match self.fate:
             case Fate(State.DELIVERED):
                 return set(self.keys)
             case Fate(State.CLOSED, carried=places):
-                return {self.keys[place] for place in places}
+                return {self.members[place].id for place in places}
         return None
 
-    def run_with(self, keys: Sequence[str]) -> Run:
-        members = (self._members[place] for place in self._places_of(keys))
-        return Run(self.run_id, tuple(each for member in members for each in member.record_ids))
+    def is_whole(self, keys: Keys) -> bool:
+        return len(keys) == len(self.members)
 
-    def narrow_to(self, keys: Sequence[str]) -> None:
-        """Record an offer before it is made. This may reveal that the run exists already."""
-        smallest = min(len(keys), self.smallest_offer or len(keys))
-        if smallest != self.smallest_offer:
-            self._decide(Fate(State.NARROWED, smallest_offer=smallest))
-        if self.is_narrowed and len(keys) < len(self.keys):
-            self._ledger.note_offer(
-                self._name, self.run_with(keys).record_ids, self._places_of(keys)
-            )
-
-    def close_with(self, keys: Sequence[str]) -> None:
-        """Record that we have created the run with these members."""
-        closed = Fate(State.CLOSED, carried=self._places_of(keys))
-        if len(keys) < len(self.keys):
-            self._decide(closed)
-            return
-        # If the write fails, the next worker learns the same from the run.
-        with suppress(DeferError):
-            self._decide(closed if self.is_narrowed else _DELIVERED)
-        self._fate = _DELIVERED
-
-    def close_as_found(self, airflow: Airflow) -> None:
-        """Record what the run holds, when some other request has created it."""
-        if not self.is_narrowed:
-            self._decide(_DELIVERED)  # This holds only if nobody has asked for fewer members.
-        if self.is_narrowed:
-            self._decide(Fate(State.CLOSED, carried=self._places_in_run(airflow)))
-
-    def _places_in_run(self, airflow: Airflow) -> tuple[int, ...]:
-        record_ids = airflow.record_ids_of(self.run_id)
-        if record_ids is None:
-            raise DeferError(Defer.CANNOT_VERIFY)
-        if tuple(record_ids) == self.run_with(self.keys).record_ids:
-            return self._places_of(self.keys)
-        if places := self._ledger.offer(self._name, record_ids):
-            return places
-        raise DeferError(Defer.CANNOT_VERIFY, "ConfWasEdited")
-
-    def _decide(self, fate: Fate) -> None:
-        self._fate = self._ledger.decide(self._name, fate)
-        if self._fate.state is State.SPLIT:  # A function of 0.1.0 did so during a deployment.
-            raise DeferError(Defer.CLAIMED)
-
-    def _places_of(self, keys: Sequence[str]) -> tuple[int, ...]:
+    def places_of(self, keys: Keys) -> tuple[int, ...]:
         wanted = set(keys)
-        return tuple(place for place, key in enumerate(self.keys) if key in wanted)
+        return tuple(place for place, member in enumerate(self.members) if member.id in wanted)
+
+    def ids_of(self, keys: Keys) -> tuple[str, ...]:
+        members = (self.members[place] for place in self.places_of(keys))
+        return tuple(each for member in members for each in member.record_ids)
 
 
-def packs_holding(
-    wanted: set[str], ledger: Ledger, name: str, seal: Seal, *, fifo: bool
-) -> Iterator[Pack]:
-    """The pack itself, or those of the halves into which 0.1.0 split it that hold a wanted key."""
-    if wanted.isdisjoint(member.id for member in seal.members):
-        return
-    fate = ledger.fate(name)
-    if fate is None or fate.state is not State.SPLIT:
-        yield Pack(ledger, name, seal, fate)
-        return
-    middle = len(seal.members) // 2
-    for index, half in enumerate((seal.members[:middle], seal.members[middle:])):
-        # On FIFO, a whole second half could overtake members of the first.
-        half_seal = Seal(half, is_indivisible=not fifo)
-        yield from packs_holding(wanted, ledger, digest(name, index), half_seal, fifo=fifo)
+def fate_before_offering(pack: Pack, keys: Keys) -> Fate:
+    return Fate(State.NARROWED, smallest_offer=min(len(keys), pack.smallest_offer or len(keys)))
+
+
+def fate_after_creating(pack: Pack, keys: Keys) -> Fate:
+    if pack.is_whole(keys) and not pack.is_narrowed:
+        return DELIVERED
+    return Fate(State.CLOSED, carried=pack.places_of(keys))
+
+
+def halves_of(pack: Pack, *, fifo: bool) -> list[Pack]:
+    """The two packs into which 0.1.0 split this one."""
+    middle = len(pack.members) // 2
+    # On FIFO, a whole second half could overtake members of the first.
+    return [
+        replace(pack, name=digest(pack.name, index), members=half, is_indivisible=not fifo)
+        for index, half in enumerate((pack.members[:middle], pack.members[middle:]))
+    ]

@@ -1,309 +1,217 @@
-"""Packs a batch's events into shared runs.
+"""Makes the calls to the ledger and to Airflow that packing needs. The package has the protocol."""
 
-Guarantee: each chunk is in exactly one run. SQS regroups messages when it delivers them again, so
-the ledger ties each chunk to a pack before any run is asked for:
-
-1. Claim the chunks for a new pack, and seal it with those that were won.
-2. Offer Airflow the pack's run. If that fails, offer it with half the members, and so on.
-3. Once the run exists, record which members it holds. The others are free for a new pack.
-
-A claim passes to another pack only when its holder can no longer carry the chunk: it was sealed
-without it, or its run exists without it. Anyone can finish a sealed pack, and anyone can seal an
-abandoned one empty, so a function may die at any step.
-
-Only chunks whose messages are in this batch are offered. So a dead letter that somebody deleted
-never runs along with its pack, and a redriven one runs under today's settings.
-"""
-
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import groupby
 
-from dagbell.contract.settings import TriggerSettings
-from dagbell.core.batching import batches
-from dagbell.core.deferrals import Defer
-from dagbell.core.runs import PLAIN, Run, Shape, json_size
-from dagbell.trigger.common.outcomes import Deferred, Duplicate, Failure, Outcome, Rejected, Started
-from dagbell.trigger.delivery.chunks import GROUP_HELD, Arrival, starting_elsewhere
-from dagbell.trigger.delivery.packed.ledger import Ledger
-from dagbell.trigger.delivery.packed.pack import Pack, packs_holding
+from dagbell.core.deferrals import Defer, DeferError
+from dagbell.core.runs import Run
+from dagbell.trigger.common.outcomes import Deferred, Duplicate, Failure, Rejected, Started
+from dagbell.trigger.common.services import Services
+from dagbell.trigger.delivery.chunks import GROUP_HELD, Chunk, Deliver, Outcomes
+from dagbell.trigger.delivery.claims import read_claims, take_claims
+from dagbell.trigger.delivery.packed import packing
+from dagbell.trigger.delivery.packed.ledger import PackLedger
+from dagbell.trigger.delivery.packed.pack import (
+    DELIVERED,
+    Fate,
+    Keys,
+    Pack,
+    State,
+    fate_after_creating,
+    fate_before_offering,
+    halves_of,
+)
 from dagbell.trigger.delivery.starter import RunStarter
 
-Keys = list[str]
-
-_MAX_PACK_BYTES = 350_000  # A pack is one DynamoDB item, which holds 400 kB.
-_BYTES_PER_MEMBER = 50
 # An unsealed pack counts as abandoned after this long, and another worker may seal it empty. Doing
 # so sooner would be safe, but workers would keep cancelling each other's packs.
 _ABANDONED_AFTER_SECONDS = 20
-_CLAIMED = Deferred(Defer.CLAIMED, tried=False)
-_READS_FOR_THE_PRICE_OF_A_CANCELLED_TRANSACTION = 1000
+# A new event's claim is not read first, as the conditional write finds a repeat anyway. But that
+# cancels a transaction that is paid for. So after a repeat, this many claims are read first.
+_READS_AFTER_A_REPEAT = 1000
 
 
-class Repeats:
-    """Lives as long as its Lambda environment, because a producer that repeats goes on doing so."""
+def packed_delivery(services: Services) -> Deliver:
+    ledger, settings = PackLedger(services.table(services.settings.ledger_table)), services.settings
+    reads_left = 0  # It outlasts a batch, because a producer that repeats goes on doing so.
 
-    def __init__(self) -> None:
-        self._reads_left = 0
+    def deliver(chunks: Sequence[Chunk], starter: RunStarter) -> Outcomes:
+        nonlocal reads_left
+        batch = packing.begun(
+            chunks,
+            fifo=settings.fifo,
+            max_ids=settings.max_ids_per_run,
+            expects_repeats=reads_left > 0,
+        )
+        packer = Packer(ledger, starter, batch)
+        yield from packer.deliver(chunks)
+        reads_left = _READS_AFTER_A_REPEAT if packer.met_a_repeat else reads_left - len(chunks)
 
-    def note_unexpected(self) -> None:
-        """An event had a claim, though its message was new."""
-        self._reads_left = _READS_FOR_THE_PRICE_OF_A_CANCELLED_TRANSACTION
-
-    def are_likely_among_next(self, chunks: int) -> bool:
-        """One answer serves a whole batch, because only its reads can show that repeats go on."""
-        are_likely = self._reads_left > 0
-        self._reads_left -= chunks
-        return are_likely
+    return deliver
 
 
 class Packer:
-    """Packs and delivers the chunks of one batch. Each batch needs a new instance."""
+    """Delivers one batch."""
 
-    def __init__(  # noqa: PLR0913
-        self,
-        ledger: Ledger,
-        starter: RunStarter,
-        settings: TriggerSettings,
-        *,
-        repeats: Repeats,
-        clock: Callable[[], float],
-        new_pack_id: Callable[[], str],
-    ) -> None:
+    def __init__(self, ledger: PackLedger, starter: RunStarter, batch: packing.Packing) -> None:
+        self.met_a_repeat = False
         self._ledger = ledger
         self._starter = starter
-        self._settings = settings
-        self._repeats = repeats
-        self._clock = clock
-        self._new_pack_id = new_pack_id
-        # All of these are by the chunk's key.
-        self._arrivals: dict[str, Arrival] = {}
-        self._groups: defaultdict[str, set[str | None]] = defaultdict(set)
-        self._holders: dict[str, str] = {}
-        self._open_packs: dict[str, Pack] = {}
-        self._outcomes: dict[str, Outcome] = {}
-        self._unread: set[str] = set()  # We take it that these have no claim.
-        # Packs of earlier deliveries, whose runs may exist. Those of `_unreadable` we cannot see.
-        self._inherited: set[Pack] = set()
-        self._unreadable: set[Pack] = set()
-        self._held_groups: set[str | None] = set()
-        self._to_offer: deque[Keys] = deque()
+        self._batch = batch
 
-    def deliver(self, arrivals: Sequence[Arrival]) -> Iterator[tuple[Arrival, Outcome]]:
-        for arrival in arrivals:
-            self._arrivals.setdefault(arrival.chunk.id, arrival)
-            if self._settings.fifo:
-                self._groups[arrival.chunk.id].add(arrival.message.group)
+    def deliver(self, chunks: Sequence[Chunk]) -> Outcomes:
         try:
-            unfinished = self._work() or GROUP_HELD
+            unfinished = (self._work() if chunks else None) or GROUP_HELD
         except Exception as error:  # noqa: BLE001 (what has started must still be reported)
             unfinished = Deferred.after(error)
-        for arrival in arrivals:
-            outcome = self._outcomes.get(arrival.chunk.id, unfinished)
-            if isinstance(outcome, Started):  # Another copy in this batch is a repeat.
-                self._outcomes[arrival.chunk.id] = Duplicate(outcome.run)
-            yield arrival, outcome
+        for chunk in chunks:
+            outcome = self._batch.outcomes.get(chunk.key, unfinished)
+            if isinstance(outcome, Started) and chunk is not self._batch.chunks[chunk.key]:
+                outcome = Duplicate(outcome.run)  # The batch holds an earlier copy of it.
+            yield chunk, outcome
 
     def _work(self) -> Deferred | None:
         """Returns what stopped the work, if anything did."""
-        if not self._arrivals:
-            return None
-        if obstacle := self._wait_for_turn(list(self._arrivals)):
+        keys = list(self._batch.chunks)
+        if obstacle := self._wait_for_turn(keys):
             return obstacle
-        # On FIFO, a claim that was found late could let later events overtake its own.
-        if not (self._settings.fifo or self._repeats.are_likely_among_next(len(self._arrivals))):
-            self._unread = {
-                key for key, each in self._arrivals.items() if not each.message.is_returning
-            }
-        self._offer_all(list(self._arrivals))
+        self._offer_all(keys)
         if not self._starter.outage:
-            claimed_after_all = [key for key in self._ready(self._arrivals) if key in self._unread]
-            self._unread.clear()
-            self._offer_all(claimed_after_all)
+            repeats = [key for key in self._batch.ready(keys) if key in self._batch.unread]
+            self._batch = replace(self._batch, unread=frozenset())
+            self._offer_all(repeats)
         return self._starter.outage
 
     def _offer_all(self, keys: Keys) -> None:
-        if to_read := [key for key in keys if key not in self._unread]:
-            self._read_claims(to_read)
-        self._to_offer.extend(self._first_offers(self._ready(keys)))
-        while self._to_offer and not self._starter.outage:
-            if ready := self._ready(self._to_offer.popleft()):
+        self._read_claims([key for key in keys if key not in self._batch.unread])
+        self._batch = packing.with_first_offers(self._batch, keys)
+        while self._batch.offers and not self._starter.outage:
+            ready = self._batch.ready(self._batch.offers[0])
+            self._batch = replace(self._batch, offers=self._batch.offers[1:])
+            if ready:
                 self._step(ready)
 
-    def _read_claims(self, chunks: Keys) -> None:
-        claims = self._ledger.claims(chunks)
-        if not all(self._arrivals[key].message.is_returning for key in claims):
-            self._repeats.note_unexpected()
-        self._holders |= {key: claim.pack for key, claim in claims.items()}
+    def _read_claims(self, keys: Keys) -> None:
+        claims = read_claims(self._ledger.table, keys)
+        self.met_a_repeat |= not all(self._batch.chunks[k].message.is_returning for k in claims)
+        holders = {key: claim.holder for key, claim in claims.items()}
+        self._batch = replace(self._batch, holders={**self._batch.holders, **holders})
         by_holder = defaultdict(list)
-        for key, claim in claims.items():
-            by_holder[claim.pack].append(key)
-        for name, keys in by_holder.items():
-            seal = self._ledger.seal_of(name)
-            if seal is None and self._clock() - claims[keys[0]].made_at >= _ABANDONED_AFTER_SECONDS:
-                seal = self._ledger.seal(name, [])
-            if seal is None:
-                self._settle(keys, _CLAIMED)
+        for key, name in holders.items():
+            by_holder[name].append(key)
+        for name, own in by_holder.items():
+            sealed = self._ledger.sealed(name)
+            age = self._ledger.table.clock() - claims[own[0]].made_at
+            if sealed is None and age < _ABANDONED_AFTER_SECONDS:
+                self._batch = packing.failed(self._batch, own, packing.CLAIMED)
                 continue
-            for pack in packs_holding(
-                set(keys), self._ledger, name, seal, fifo=self._settings.fifo
-            ):
-                self._inherited.add(pack)
-                self._open_packs |= dict.fromkeys(set(keys).intersection(pack.keys), pack)
-                self._close_if_known(pack, Duplicate)
+            for pack, members in self._holding(set(own), sealed or self._ledger.seal(name, [])):
+                self._batch = packing.with_pack(self._batch, pack, adding=members)
 
-    def _first_offers(self, keys: Keys) -> Iterator[Keys]:
-        def kind_of(key: str) -> tuple[Pack | None, Shape]:
-            return self._open_packs.get(key), self._arrivals[key].chunk.shape
-
-        if not self._settings.fifo:  # New chunks go first, so that no failing pack delays them.
-            ranks = {kind: rank for rank, kind in enumerate(dict.fromkeys(map(kind_of, keys)))}
-            keys.sort(key=lambda key: (key in self._open_packs, ranks[kind_of(key)]))
-        for (pack, _), together in groupby(keys, key=kind_of):
-            for share in self._fitting_one_run(list(together)):
-                size = max(pack.smallest_offer // 2, 1) if pack and pack.smallest_offer else None
-                if size and size < len(share):  # Go on halving where the last delivery stopped.
-                    retries = self._arrivals[share[0]].message.receive_count - 1
-                    turned = starting_elsewhere(share, 0 if self._settings.fifo else retries)
-                    yield from (turned[:size], turned[size:])
-                else:
-                    yield share
-
-    def _fitting_one_run(self, keys: Keys) -> Iterator[Keys]:
-        def ids_of(key: str) -> tuple[str, ...]:
-            return self._arrivals[key].chunk.record_ids
-
-        limit = self._settings.max_ids_per_run
-        for few_enough in batches(keys, max_size=limit, size=lambda key: len(ids_of(key))):
-            yield from batches(
-                few_enough,
-                max_size=_MAX_PACK_BYTES,
-                size=lambda key: _BYTES_PER_MEMBER + sum(map(json_size, ids_of(key))),
-            )
+    def _holding(self, wanted: set[str], pack: Pack) -> Iterator[tuple[Pack, Keys]]:
+        """The pack, or the halves into which 0.1.0 split it, each with the wanted keys in it."""
+        if members := [key for key in pack.keys if key in wanted]:
+            fate = self._ledger.fate(pack.name)
+            if fate and fate.state is State.SPLIT:
+                for half in halves_of(pack, fifo=self._batch.fifo):
+                    yield from self._holding(wanted, half)
+            else:
+                yield replace(pack, fate=fate, is_inherited=True), members
 
     def _step(self, keys: Keys) -> None:
-        """Make one offer. The keys have one shape, and belong to one open pack or to none."""
         if obstacle := self._wait_for_turn(keys):
-            self._settle(keys, obstacle)
+            self._batch = packing.failed(self._batch, keys, obstacle)
             return
-        pack = self._open_packs.get(keys[0]) or self._seal_new_pack(keys)
-        if pack is None:
+        if keys[0] not in self._batch.packs and not (keys := self._seal_new_pack(keys)):
             return
-        keys = [key for key in self._ready(keys) if self._open_packs.get(key) is pack]
-        failure = self._offer(pack, keys)
-        if failure is None:
-            self._to_offer.appendleft(keys)  # The run may have been created without some of them.
-        elif len(keys) > 1 and self._may_divide(pack):
-            self._halve(keys, failure)
-        elif isinstance(failure, Rejected) and len(pack.keys) > 1 and not pack.is_narrowed:
-            self._settle(keys, Deferred(Defer.CANNOT_VERIFY))  # We cannot tell whose fault it is.
-        else:
-            self._settle(keys, failure)
+        failure = self._offer(self._batch.packs[keys[0]], keys)
+        is_outage = bool(self._starter.outage)
+        self._batch = packing.after_offering(self._batch, keys, failure, is_outage=is_outage)
 
-    def _seal_new_pack(self, keys: Keys) -> Pack | None:
-        name = self._new_pack_id()
-        won = self._ledger.claim(name, {key: self._holders.get(key) for key in keys})
-        self._holders |= dict.fromkeys(won, name)
-        self._unread -= won
-        self._settle([key for key in keys if key not in won and key not in self._unread], _CLAIMED)
+    def _seal_new_pack(self, keys: Keys) -> Keys:
+        """Returns the keys of its members."""
+        name, seen = uuid.uuid4().hex, {key: self._batch.holders.get(key) for key in keys}
+        won = take_claims(self._ledger.table, name, seen)
+        self._batch = packing.after_claiming(self._batch, name, keys, won)
         if not won:
-            return None
-        members = [key for key in self._ready(keys) if key in won]
-        seal = self._ledger.seal(name, [self._arrivals[key].chunk for key in members])
-        if not seal.members:  # Another worker took this one for dead. The next delivery retries.
-            self._settle(members, _CLAIMED)
-            return None
-        pack = Pack(self._ledger, name, seal, None)
-        self._open_packs |= dict.fromkeys(members, pack)
-        return pack
+            return []
+        members = [key for key in self._batch.ready(keys) if key in won]
+        pack = self._ledger.seal(name, [self._batch.chunks[key].run for key in members])
+        if not pack.members:  # Another worker took this one for dead. The next delivery retries.
+            self._batch = packing.failed(self._batch, members, packing.CLAIMED)
+            return []
+        self._batch = packing.with_pack(self._batch, pack, adding=members)
+        return members
 
     def _offer(self, pack: Pack, keys: Keys) -> Failure | None:
         """Ask for the pack's run. Returns None once it exists, whichever members it holds."""
-        shape = self._arrivals[keys[0]].chunk.shape
-        airflow, is_first_retry = self._starter.airflow, pack in self._inherited
-        if is_first_retry:
-            self._inherited.remove(pack)
-            exists = airflow.has_run(pack.run_id)
-            if exists:
-                pack.close_as_found(airflow)
-            elif exists is None:
-                self._unreadable.add(pack)
-        if pack.carried is None and shape == PLAIN and self._must_go_whole(pack, keys):
-            failure = self._start(pack, pack.keys, PLAIN)
-            if failure is None or not self._may_divide(pack):
+        is_retry = pack.is_inherited
+        if is_retry:
+            exists = self._starter.airflow.has_run(pack.run_id)
+            pack = replace(pack, is_inherited=False, is_unreadable=exists is None)
+            pack = self._as_found(pack) if exists else pack
+        self._batch = packing.with_pack(self._batch, pack)
+        if pack.carried is None and packing.must_go_whole(self._batch, pack, keys):
+            failure = self._start(pack, pack.keys, keys[0])
+            if failure is None or self._starter.outage or not pack.may_be_divided:
                 return failure
         # A whole pack that is retried is recorded too, so that it shrinks if it keeps timing out.
-        may_shrink = is_first_retry and pack not in self._unreadable
-        if pack.carried is None and (len(keys) < len(pack.keys) or may_shrink):
-            pack.narrow_to(keys)
-        return None if self._close_if_known(pack, Duplicate) else self._start(pack, keys, shape)
+        may_shrink = is_retry and not pack.is_unreadable
+        if pack.carried is None and (may_shrink or not pack.is_whole(keys)):
+            pack = self._narrowed(pack, keys)
+            self._batch = packing.with_pack(self._batch, pack)
+        return self._start(pack, keys, keys[0]) if pack.carried is None else None
 
-    def _start(self, pack: Pack, keys: Keys, shape: Shape) -> Failure | None:
+    def _start(self, pack: Pack, keys: Keys, like: str) -> Failure | None:
         # The ledger holds only IDs. The conf comes from today's settings, so a fix applies at once.
-        run = replace(pack.run_with(keys), shape=shape)
+        run = Run(pack.run_id, pack.ids_of(keys), self._batch.chunks[like].run.shape)
         outcome = self._starter.start(run, can_be_divided=len(keys) > 1)
         if isinstance(outcome, Deferred | Rejected):
             return outcome
-        if isinstance(outcome, Started):
-            pack.close_with(keys)
-        else:
-            pack.close_as_found(self._starter.airflow)
-        self._close_if_known(pack, Started if isinstance(outcome, Started) else Duplicate)
+        is_new_run = isinstance(outcome, Started)
+        pack = self._as_created(pack, keys) if is_new_run else self._as_found(pack)
+        self._batch = packing.with_pack(self._batch, pack, is_new_run=is_new_run)
         return None
 
-    def _must_go_whole(self, pack: Pack, keys: Keys) -> bool:
-        """Whether to ask for every member, even those whose messages are not in this batch.
+    def _narrowed(self, pack: Pack, keys: Keys) -> Pack:
+        """Record an offer before it is made. This may reveal that the run exists already."""
+        if (fate := fate_before_offering(pack, keys)) != pack.fate:
+            pack = self._decided(pack, fate)
+        if pack.is_narrowed and not pack.is_whole(keys):
+            self._ledger.note_offer(pack, keys)
+        return pack
 
-        0.1.0's packs promise that, and a run that we may not read could not show fewer. A redriven
-        message is a sign that the others were dead letters too, and may have been deleted.
-        """
-        return (
-            (pack.is_indivisible or pack in self._unreadable)
-            and not pack.is_narrowed
-            and not any(self._arrivals[key].message.is_redriven for key in keys)
-        )
+    def _as_created(self, pack: Pack, keys: Keys) -> Pack:
+        """Record that we have created the run with these members."""
+        if not pack.is_whole(keys):
+            return self._decided(pack, fate_after_creating(pack, keys))
+        with suppress(DeferError):  # If this fails, the next worker learns the same from the run.
+            self._decided(pack, fate_after_creating(pack, keys))
+        return replace(pack, fate=DELIVERED)
 
-    def _may_divide(self, pack: Pack) -> bool:
-        return not self._starter.outage and (pack.is_narrowed or pack not in self._unreadable)
+    def _as_found(self, pack: Pack) -> Pack:
+        """Record what the run holds, when some other request has created it."""
+        if not pack.is_narrowed:  # The write holds only if nobody has asked for fewer members.
+            pack = self._decided(pack, DELIVERED)
+        if not pack.is_narrowed:
+            return pack
+        record_ids = self._starter.airflow.record_ids_of(pack.run_id)
+        if record_ids is None:
+            raise DeferError(Defer.CANNOT_VERIFY)
+        is_whole = tuple(record_ids) == pack.ids_of(pack.keys)
+        places = pack.places_of(pack.keys) if is_whole else self._ledger.offer(pack, record_ids)
+        if not places:
+            raise DeferError(Defer.CANNOT_VERIFY, "ConfWasEdited")
+        return self._decided(pack, Fate(State.CLOSED, carried=places))
 
-    def _halve(self, keys: Keys, failure: Failure) -> None:
-        middle = len(keys) // 2
-        is_new = self._arrivals[keys[0]].message.receive_count == 1
-        if is_new and isinstance(failure, Rejected) and not self._settings.fifo:
-            # Larger shares go first, so that many refused events do not delay the good ones.
-            self._to_offer.extend([keys[:middle], keys[middle:]])
-        else:
-            # Going straight down to single chunks keeps FIFO order, settles something even if
-            # Airflow is slow, and soon shows whether Airflow fails every run.
-            self._to_offer.extendleft([keys[middle:], keys[:middle]])
-
-    def _close_if_known(self, pack: Pack, kind: type[Started | Duplicate]) -> bool:
-        """Settle the members that the pack's run holds, and set the others free."""
-        carried = pack.carried
-        if carried is None:
-            return False
-        for key in pack.keys:
-            if self._open_packs.get(key) is pack:
-                del self._open_packs[key]
-                if key in carried:  # This overrides a failure, as a late request may have landed.
-                    own_ids = self._arrivals[key].chunk.record_ids
-                    self._outcomes[key] = kind(Run(pack.run_id, own_ids))
-        return True
+    def _decided(self, pack: Pack, fate: Fate) -> Pack:
+        stored = self._ledger.decide(pack.name, fate)
+        if stored.state is State.SPLIT:  # A function of 0.1.0 did so during a deployment.
+            raise DeferError(Defer.CLAIMED)
+        return replace(pack, fate=stored)
 
     def _wait_for_turn(self, keys: Keys) -> Deferred | None:
-        return self._starter.wait_for_turn(min(self._arrivals[key].message.sent_at for key in keys))
-
-    def _ready(self, keys: Iterable[str]) -> Keys:
-        """Those that have no outcome yet, and do not wait behind another of their FIFO group."""
-        return [
-            key
-            for key in keys
-            if key not in self._outcomes and self._held_groups.isdisjoint(self._groups.get(key, ()))
-        ]
-
-    def _settle(self, keys: Keys, failure: Failure) -> None:
-        for key in keys:
-            self._outcomes[key] = failure
-            if isinstance(failure, Deferred):
-                self._held_groups |= self._groups.get(key, set())
+        return self._starter.wait_for_turn(min(self._batch.chunks[k].message.sent_at for k in keys))

@@ -5,7 +5,8 @@ from dataclasses import asdict
 from typing import Any
 
 from dagbell.contract.questions import ListedWindow
-from dagbell.trigger.delivery.gathered.ledger import Place, WindowLedger
+from dagbell.trigger.common.dynamodb import Item
+from dagbell.trigger.delivery.gathered.ledger import WindowLedger
 from dagbell.trigger.delivery.gathered.window import State, Window
 
 _MAX_ANSWER_BYTES = 4_000_000  # Lambda's limit is 6 MB.
@@ -14,7 +15,7 @@ _BYTES_BESIDE_IDS = 200
 
 
 def list_windows(
-    ledger: WindowLedger, *, start: Place | None = None, names: Sequence[str] = ()
+    ledger: WindowLedger, *, start: Item | None = None, names: Sequence[str] = ()
 ) -> dict[str, Any]:
     """The windows with these names, or else a page of all, and where the next page starts."""
     if names:

@@ -1,7 +1,8 @@
-"""Decides each message's fate.
+"""Decides each message's fate: it is deleted, becomes a dead letter, or waits and is tried again.
 
-Guarantee: a message is left out of the reported failures only if all its runs exist in Airflow,
-or the dead-letter queue has confirmed that it holds the message.
+Guarantee: a message leaves its queue only once the dead-letter queue has confirmed that it holds
+the message, or each of its events has its runs, is in a window, is noted as an arrival, or is
+ignored as the configuration says.
 """
 
 from collections import Counter, defaultdict
@@ -25,8 +26,8 @@ from dagbell.trigger.common.outcomes import (
     Started,
     Verdict,
 )
-from dagbell.trigger.common.sqs import Queues
-from dagbell.trigger.delivery.chunks import Deliver, arrivals_of
+from dagbell.trigger.common.sqs import Delays, Queues
+from dagbell.trigger.delivery.chunks import Chunk, Outcomes, chunks_of
 
 # A 6 MB batch can hold two million IDs or events, too many for the function's memory and time. Once
 # these limits are reached, the batch's other messages wait for the next delivery.
@@ -36,9 +37,12 @@ _UNREAD = Deferred(Defer.OUT_OF_TIME, "BatchTooLarge", tried=False, retry_prompt
 
 
 def judge_batch(
-    messages: Sequence[Message], *, deliver: Deliver, settings: TriggerSettings, now: float
+    messages: Sequence[Message],
+    deliver: Callable[[Sequence[Chunk]], Outcomes],
+    settings: TriggerSettings,
+    now: float,
 ) -> list[Verdict]:
-    arrivals = []
+    chunks = []
     results: defaultdict[str, list[Result]] = defaultdict(list)
     dropped_fields: Counter[str] = Counter()
     events = ids = 0
@@ -56,19 +60,20 @@ def judge_batch(
             dropped_fields[message.id] += reading.dropped_fields
             skipped = _skipped(reading.skip, reading.detail) if reading.skip else None
             try:
-                arrivals += [] if skipped else arrivals_of(message, event, settings)
+                chunks += [] if skipped else chunks_of(message, event, settings)
             except RejectError as error:
                 skipped = Rejected(error.reason, error.detail)
             if skipped:
                 results[message.id].append(Result(event.id, event.record_ids, skipped))
-    for arrival, outcome in deliver(arrivals):
-        result = Result(arrival.event_id, arrival.chunk.record_ids, outcome)
-        results[arrival.message.id].append(result)
+    for chunk, outcome in deliver(chunks):
+        result = Result(chunk.event_id, chunk.run.record_ids, outcome)
+        results[chunk.message.id].append(result)
 
     verdicts = []
     for message in messages:
-        overdue = now - message.sent_at >= settings.retry_hours * 3600
-        failure = _failure(results[message.id], overdue=overdue)
+        failure = _failure(results[message.id])
+        if isinstance(failure, Deferred) and not _has_new_runs(results[message.id]):
+            failure = failure.or_expired(now - message.sent_at, settings.retry_hours)
         verdicts.append(Verdict(message, results[message.id], failure, dropped_fields[message.id]))
     return verdicts
 
@@ -77,15 +82,10 @@ def _skipped(reason: Reject | Ignore, detail: str | None) -> Outcome:
     return Rejected(reason, detail) if isinstance(reason, Reject) else Ignored(reason)
 
 
-def _failure(results: Sequence[Result], *, overdue: bool) -> Failure | None:
+def _failure(results: Sequence[Result]) -> Failure | None:
     """A deferral outranks a rejection: the message's good events must get their runs first."""
-    outcomes = [each.outcome for each in results]
-    for outcome in outcomes:
-        if isinstance(outcome, Deferred):
-            if overdue and outcome.tried and not _has_new_runs(results):
-                return Rejected(Reject.EXPIRED, f"last failure: {outcome.reason}")
-            return outcome
-    return next((each for each in outcomes if isinstance(each, Rejected)), None)
+    failures = [each.outcome for each in results if isinstance(each.outcome, Deferred | Rejected)]
+    return min(failures, key=lambda each: isinstance(each, Rejected), default=None)
 
 
 def _has_new_runs(results: Sequence[Result]) -> bool:
@@ -93,16 +93,15 @@ def _has_new_runs(results: Sequence[Result]) -> bool:
 
 
 def dead_letter_rejected(
-    verdicts: Sequence[Verdict], queues: Queues, *, fifo: bool
+    verdicts: Sequence[Verdict], queues: Queues, settings: TriggerSettings
 ) -> list[Verdict]:
     """A rejected message that does not reach the dead-letter queue is deferred instead."""
-    unsent = queues.send_dead_letters(
-        {
-            each.message.id: dead_letter(each.message, failure.reason, failure.detail, fifo=fifo)
-            for each in verdicts
-            if isinstance(failure := each.failure, Rejected)
-        }
-    )
+    letters = {
+        each.message.id: dead_letter(each.message, why.reason, why.detail, fifo=settings.fifo)
+        for each in verdicts
+        if isinstance(why := each.failure, Rejected)
+    }
+    unsent = queues.send_dead_letters(settings.dead_letter_queue_url, letters)
     return [
         replace(verdict, failure=unsent[verdict.message.id])
         if verdict.message.id in unsent
@@ -112,16 +111,9 @@ def dead_letter_rejected(
 
 
 def plan_delays(
-    verdicts: Sequence[Verdict],
-    *,
-    settings: TriggerSettings,
-    now: float,
-    jitter: Callable[[], float],
-) -> list[tuple[Message, int]]:
-    """Each deferred message with its wait.
-
-    A FIFO group's messages all wait as long as its first.
-    """
+    verdicts: Sequence[Verdict], settings: TriggerSettings, now: float, jitter: Callable[[], float]
+) -> Delays:
+    """A FIFO group's messages all wait as long as its first."""
     delays: dict[str | None, int] = {}
     planned = []
     for verdict in verdicts:

@@ -1,0 +1,71 @@
+"""Connects the jobs to AWS and to Airflow, and keeps time for the invocation."""
+
+from functools import cache, partial
+
+import boto3
+from botocore.config import Config
+
+from dagbell.airflow.auth import SESSION_OPENERS, SignIn
+from dagbell.airflow.client import Airflow
+from dagbell.airflow.mwaa import mwaa_session
+from dagbell.airflow.secret import read_secret, secret_region
+from dagbell.airflow.transport import Transport
+from dagbell.contract.settings import TriggerSettings
+from dagbell.contract.tables import notes_prefix
+from dagbell.core.timing import Deadline, Timing
+from dagbell.trigger.common.dynamodb import Table, dynamodb_client
+from dagbell.trigger.common.notes import Notes
+from dagbell.trigger.common.sqs import Queues
+from dagbell.trigger.common.telemetry import Telemetry
+
+# boto3's own defaults could wait for minutes, far past the end of the invocation.
+_QUICK = Config(
+    connect_timeout=1, read_timeout=2, retries={"mode": "standard", "total_max_attempts": 2}
+)
+# No call starts this close to the timeout, so that the function can return even if one hangs.
+_SECONDS_KEPT_FROM_WORK = 8
+_SECONDS_KEPT_FROM_FINISHING = 6
+
+
+class Services:
+    """A client is made only when it is first used, because each slows a cold start."""
+
+    def __init__(self, settings: TriggerSettings, timing: Timing) -> None:
+        self.settings = settings
+        self.timing = timing
+        self.clock = clock = timing.clock
+        self.telemetry = Telemetry(settings)
+        self.deadline = Deadline(clock)
+        # Dead letters, delays and notes come after the work, so they get a little longer.
+        self._finishing = Deadline(clock)
+        self._dynamodb = cache(partial(dynamodb_client, _QUICK))
+        self.queues = Queues(cache(lambda: boto3.client("sqs", config=_QUICK)), self._finishing)
+        prefix = notes_prefix(settings.name, settings.workflow)
+        notes = Table(self._dynamodb, settings.notes_table, self._finishing, clock, prefix)
+        self.notes = Notes(notes, self.telemetry, clock)
+
+    def begin(self, request_id: str, seconds_left: float) -> None:
+        self.deadline.set(seconds_left - _SECONDS_KEPT_FROM_WORK)
+        self._finishing.set(seconds_left - _SECONDS_KEPT_FROM_FINISHING)
+        self.telemetry.begin(request_id)
+
+    def table(self, name: str) -> Table:
+        return Table(self._dynamodb, name, self.deadline, self.clock)
+
+    def connect_to_airflow(self, transport: Transport | None = None) -> Airflow:
+        """A new connection, which signs in as `auth` says when it makes its first call."""
+        settings, clock = self.settings, self.clock
+        transport = transport or Transport(self.deadline, ca_file=settings.ca_file)
+        if settings.auth == "mwaa":
+            mwaa = boto3.client("mwaa", config=_QUICK)
+            sign_in = SignIn(
+                dict, lambda _: mwaa_session(transport, mwaa, settings.mwaa_environment), clock
+            )
+        else:
+            secrets = boto3.client("secretsmanager", secret_region(settings.secret), config=_QUICK)
+            sign_in = SignIn(
+                partial(read_secret, secrets, settings.secret),
+                partial(SESSION_OPENERS[settings.auth], transport, settings.url),
+                clock,
+            )
+        return Airflow(transport, sign_in, settings.dag_id, clock, settings.shaping.constants)
