@@ -9,7 +9,8 @@ from rig.isolation import isolated_environment
 from rig.processes import run
 from rig.tools import CHECKOUT
 
-RELEASES = {"0.1.0": "923f9c3"}
+RELEASES = {"0.1.0": "923f9c3", "0.2.0": "62466e6"}  # Oldest first.
+NEWEST = list(RELEASES)[-1]
 
 
 def unpack_release(version: str, folder: Path) -> Path:

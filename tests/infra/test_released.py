@@ -6,27 +6,56 @@ from pathlib import Path
 import pytest
 
 from rig.releases import RELEASES
+from tests.released.deployed import deployed, logical_ids
+from tests.released.fields import fields_in
 from tests.support.templates import MINIMAL, synthesise
 
 RELEASED = Path(__file__).parents[1] / "released"
 
 
-@pytest.mark.parametrize("version", RELEASES)
-def test_every_resource_keeps_its_logical_id(version, tmp_path):
-    """A new logical ID replaces the resource. That loses its data, or fails on its fixed name."""
-    released = json.loads((RELEASED / version / "logical-ids.json").read_text())
+@pytest.fixture(scope="module", params=RELEASES)
+def version(request):
+    return request.param
 
-    template = synthesise((RELEASED / version / "dagbell.toml").read_text(), tmp_path)
+
+@pytest.fixture(scope="module")
+def template(version, tmp_path_factory):
+    toml = (RELEASED / version / "dagbell.toml").read_text()
+    return synthesise(toml, tmp_path_factory.mktemp("released"))
+
+
+def recorded(version, name):
+    return json.loads((RELEASED / version / f"{name}.json").read_text())
+
+
+def test_every_resource_keeps_its_logical_id(version, template):
+    """A new logical ID replaces the resource. That loses its data, or fails on its fixed name."""
+    today = logical_ids(template)
 
     # A FIFO queue's policy holds no data. It has its own ID, so that `fifo` can change safely.
     released = {
-        f"Fifo{key}" if f"Fifo{key}" in template.resources else key: kind
-        for key, kind in released.items()
+        f"Fifo{key}" if f"Fifo{key}" in today else key: kind
+        for key, kind in recorded(version, "logical-ids").items()
     }
     assert {kind for key, kind in released.items() if key.startswith("Fifo")} == {
         "AWS::SQS::QueuePolicy"
     }
-    assert {key: template.resources.get(key, {}).get("Type") for key in released} == released
+    assert {key: today.get(key) for key in released} == released
+
+
+def test_every_resource_keeps_its_name(version, template):
+    released, today = recorded(version, "deployed")["names"], deployed(template)["names"]
+
+    assert {key: today.get(key) for key in released} == released
+
+
+@pytest.mark.parametrize("part", ["settings", "events"])
+def test_every_function_is_told_all_that_it_was(version, template, part):
+    released, today = recorded(version, "deployed")[part], deployed(template)[part]
+
+    for function, fields in released.items():
+        given = {key: value for key, value in fields.items() if value != ""}
+        assert fields_in(given) <= fields_in(today[function]), function
 
 
 def test_the_fullest_file_of_the_first_release_still_fits_one_stack(tmp_path):
