@@ -16,12 +16,12 @@ from fakes.server import Response, serving
 from rig.processes import run
 from rig.releases import RELEASES
 from rig.tools import CHECKOUT
+from tests.released.in_flight import DAG_ID, SINCE_0_2_0, add_paused_dag
 from tests.support import events
 from tests.support.installing import install_release
 from tests.support.outbox import Outbox
 from tests.support.people import operators_table, signing_in
 
-DAG_ID = "contract_orders"
 WORKFLOWS = {
     "unpacked": "",
     "packed": "pack = true",
@@ -42,16 +42,24 @@ for record_id in sys.argv[2:]:
 
 
 class Proxy:
-    """Stands before Airflow, and can lose its replies or refuse record IDs."""
+    """Stands before Airflow, and can lose its replies or refuse record IDs.
+
+    With `hides_cleared_run`, the function learns of a clear neither by its reply nor by asking.
+    """
 
     def __init__(self, airflow):
         self.loses_replies = False
         self.refused = set()
+        self.clears = 0
+        self.hides_cleared_run = False
         self._origin = airflow.url.removesuffix("/air")
         self._pool = urllib3.PoolManager(retries=False, timeout=30, maxsize=10)
 
     def answer(self, request):
-        creates_run = request.method == "POST" and request.path.endswith("/dagRuns")
+        creates_run = request.method == "POST" and request.path.endswith(f"/{DAG_ID}/dagRuns")
+        clears_run = request.path.endswith("/clear")
+        if self.hides_cleared_run and self.clears and "logical_date" in request.target:
+            return Response(503)
         if creates_run and self.refused & set(request.json()["conf"]["record_ids"]):
             return Response(400, {"detail": "Invalid input for param record_ids: refused"})
         reply = self._pool.urlopen(
@@ -60,11 +68,14 @@ class Proxy:
             body=request.body,
             headers=request.headers,
         )
-        is_lost = creates_run and self.loses_replies
+        self.clears += clears_run
+        is_lost = (creates_run and self.loses_replies) or (clears_run and self.hides_cleared_run)
         return Response(503) if is_lost else Response(reply.status, reply.data)
 
 
 class Upgrade:
+    """The work that every release can leave: messages, dead letters, a plan and outbox rows."""
+
     def __init__(self, version, aws, airflow, spanner, folder):
         self.name = f"from-{version.replace('.', '-')}"
         self.airflow, self.spanner, self.proxy = airflow, spanner, Proxy(airflow)
@@ -73,12 +84,13 @@ class Upgrade:
         self.expected = []
         self._aws = aws
 
-    def deploy_release(self, proxy_url):
-        rig.create_login(self._aws, self.airflow, dag_id=DAG_ID, secret=self.name)
+    def deploy_release(self, proxy_url, more_workflows, more_rights):
+        rig.create_login(self._aws, self.airflow, dag_id=DAG_ID, secret=self.name, also=more_rights)
         config = f'name = "{self.name}"\n[airflow]\nurl = "{proxy_url}/air"\n'
         config += f'secret = "{self.name}"\n{operators_table(self._aws)}'
-        for key, settings in WORKFLOWS.items():
-            config += f'[workflows.{key}]\ndag_id = "{DAG_ID}"\n{settings}\n'
+        workflows = {key: (DAG_ID, settings) for key, settings in WORKFLOWS.items()}
+        for key, (dag_id, settings) in (workflows | more_workflows).items():
+            config += f'[workflows.{key}]\ndag_id = "{dag_id}"\n{settings}\n'
             # The emulator kills a function that it updates, so its messages must come back soon.
             config += "timeout_seconds = 20\nvisibility_timeout_seconds = 21\n"
         self.old.config_path.write_text(config)
@@ -150,10 +162,14 @@ class Upgrade:
         run(command, env=self._aws.env | self.spanner.env | {"PYTHONPATH": ""})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", RELEASES)
 def test_everything_in_flight_finishes_once(version, aws, airflow3, spanner, tmp_path):
     upgrade = Upgrade(version, aws, airflow3, spanner, tmp_path)
     old, new = upgrade.old, upgrade.new
+    kinds = () if version == "0.1.0" else SINCE_0_2_0
+    newer_work = [kind(upgrade) for kind in kinds]
+    more_workflows = {key: each for work in newer_work for key, each in work.workflows.items()}
     with serving(upgrade.proxy.answer) as url, signing_in(aws, upgrade.name) as variables_of:
 
         def command(deployment, who, *arguments):
@@ -161,12 +177,16 @@ def test_everything_in_flight_finishes_once(version, aws, airflow3, spanner, tmp
             return json.loads(result.stdout)
 
         redrive, unasked = ("dlq", "redrive", "repaired"), ("--why", "It is fixed", "--yes")
-        upgrade.deploy_release(url)
+        upgrade.deploy_release(
+            url, more_workflows, add_paused_dag(airflow3, upgrade.name) if kinds else []
+        )
         old_code = old.function_properties("packed")["Code"]
         letter, _ = upgrade.leave_dead_letters()
         open_plan = command(old, "operator", *redrive, "--message", letter, *unasked)
         old_trail = command(old, "approver", "audit", "--workflow", "repaired")["records"]
         outbox = upgrade.leave_outbox_rows()
+        for work in newer_work:
+            work.leave()
         upgrade.leave_messages()
 
         assert old.workflow("packed").queue.depth() == 4
@@ -175,19 +195,23 @@ def test_everything_in_flight_finishes_once(version, aws, airflow3, spanner, tmp
         # The pack may already have finished, as the new code looks its run up.
         assert [new.workflow(key).queue.depth() for key in ("unpacked", "ordered")] == [4, 4]
         upgrade.proxy.loses_replies, upgrade.proxy.refused = False, set()
+        for work in newer_work:
+            work.release()
 
         for plan in (open_plan, None):
             plan_id = (plan or command(new, "operator", *redrive, *unasked))["id"]
             command(new, "approver", "approvals", "approve", plan_id, "--yes")
             assert command(new, "operator", *redrive, "--plan", plan_id)["count"] == 1
         upgrade.relay(new)
+        for work in newer_work:
+            work.finish()
         for key in WORKFLOWS:
             new.workflow(key).queue.wait_until_drained(timeout=180)
         trail = command(new, "approver", "audit", "--workflow", "repaired")["records"]
 
     assert Counter(upgrade.ran()) == Counter(upgrade.expected)
     assert upgrade.ran("ordered") == sorted(upgrade.ran("ordered"))
-    assert [new.workflow(key).dead_letter_queue.depth() for key in WORKFLOWS] == [0] * 5
+    assert {new.workflow(key).dead_letter_queue.depth() for key in new.config.workflows} == {0}
     assert outbox.statuses() == {"done": 2}
     assert old_trail
     assert trail[: len(old_trail)] == old_trail
