@@ -25,6 +25,7 @@ class Dag:
     dated_runs: dict[datetime, Json] = field(default_factory=dict)
     cleared: list[str] = field(default_factory=list)
     clock: Callable[[], float] = time.time
+    on_queued: Callable[[Json], object] = lambda _: None  # It takes a new or a cleared run.
     _executed: int = 0
     _queued: dict[str, Json] = field(default_factory=dict)  # So that a soak can count them quickly.
 
@@ -62,6 +63,8 @@ class Dag:
             run["start_date"] = run["start_date"] or now
             run["end_date"] = None if state == "running" else now
         run |= {"state": state, "updated_at": now}
+        if state == "queued":
+            self.on_queued(run)
         return run
 
     def select(self, query: Mapping[str, list[str]], *, nulls_match: bool) -> list[Json]:
@@ -72,6 +75,8 @@ class Dag:
         states, pattern = query.get("state"), query.get("run_id_pattern", [""])[0]
         if states == ["queued"]:
             runs = [run for key, run in self._queued.items() if self.runs.get(key) is run]
+        elif (date := _only_date_in(query)) and len(self.dated_runs) == len(self.runs):
+            runs = [self.dated_runs[date]] if date in self.dated_runs else []
         else:
             runs = list(self.runs.values())
         runs = [run for run in runs if not states or run.get("state") in states]
@@ -98,6 +103,14 @@ class Dag:
 
     def _now(self) -> datetime:
         return datetime.fromtimestamp(self.clock(), UTC)
+
+
+def _only_date_in(query: Mapping[str, list[str]]) -> datetime | None:
+    """A soak asks for the run of one date too often to search all runs for it."""
+    first, last = (
+        query.get(f"logical_date_{side}") or query.get(f"execution_date_{side}") for side in _BOUNDS
+    )
+    return _time(first[0]) if first and first == last else None
 
 
 def _time(text: str) -> datetime:

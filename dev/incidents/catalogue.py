@@ -40,6 +40,10 @@ def password(text: str) -> Action:
     return change
 
 
+def _polling(*, is_on: bool) -> Action:
+    return lambda stage: stage.set_polling(is_on=is_on)
+
+
 def _only_starting(stage: Stage) -> None:
     dag = stage.settings.dag_id
     permissions = [("can_edit", f"DAG:{dag}"), ("can_create", f"DAG Run:{dag}")]
@@ -51,7 +55,7 @@ def _bad_message(stage: Stage) -> None:
 
 
 def _repair(stage: Stage) -> None:
-    stage.queue.dead_letters.clear()
+    stage.dead_letters.purge()
 
 
 _STALL = lasting("is_scheduling", wrong=False, right=True)
@@ -98,7 +102,7 @@ INCIDENTS = {
         {**_OUTAGE, BEGINS + 1: Stage.publish},
     ),
     "unread": Incident(
-        "The mapping is disabled", 1, lasting("is_polling", wrong=False, right=True)
+        "The mapping is disabled", 1, {BEGINS: _polling(is_on=False), ENDS: _polling(is_on=True)}
     ),
     "outage-unread": Incident(
         "The mapping is disabled an hour into an outage",
@@ -106,9 +110,9 @@ INCIDENTS = {
         {
             BEGINS: _OUTAGE[BEGINS],
             BEGINS + 50: setting("minutes_between_messages", None),
-            BEGINS + HOUR: setting("is_polling", value=False),
+            BEGINS + HOUR: _polling(is_on=False),
             ENDS - HOUR: _OUTAGE[ENDS],
-            ENDS: setting("is_polling", value=True),
+            ENDS: _polling(is_on=True),
         },
     ),
     "password": Incident(

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import count, islice
 
-from dagbell.trigger.handler import Trigger
 from incidents.stack import Stack
 from simulation.cloudwatch.logs import Row
 from simulation.cloudwatch.metrics import Metrics
-from simulation.queue import Json
-from simulation.world import DAG_ID, LineCounter, World
+from simulation.functions import Invocation
+from simulation.log import LineCounter
+from simulation.world import World
 
 START = datetime(2030, 1, 7, tzinfo=UTC).timestamp()
 
@@ -32,32 +32,23 @@ class Stage(World):
     """Its public attributes are the switches with which an incident is made."""
 
     def __init__(self, stack: Stack, key: str, recording: Recording) -> None:
-        workflow = stack.config.workflows[key]
-        shared = {"watch_minutes", "max_concurrency", "max_queued_runs", "retry_hours"}
-        super().__init__(
-            name=stack.config.name,
-            workflow=key,
-            rules=workflow.reading_rules,
-            **workflow.model_dump(include=shared),
-        )
-        self.scheduler.now = START
-        self.airflow.keep_time_by(self.scheduler.clock)
-        self.dag = self.airflow.dags[DAG_ID]
+        super().__init__(stack.config, key, start=START)
+        self.dag.on_queued = lambda _: None  # An incident needs more say than the executor gives.
+        self.function.on_invoked = self._report_invocation
         self.is_scheduling = True
         self.fails: Callable[[int], bool] = lambda _: False  # Takes the run's number.
         self.minutes_between_messages: int | None = None
         self.event_type = "invoice"
-        self._names = stack.config.names_of(key)
-        self._schedule = stack.schedules.get(self._names.base)
+        self._schedule = stack.schedules.get(self.names.base)
         self._metrics = recording.metrics
         self._numbers = count()
         self._receives = 0
-        self.log = _Recorder(recording, self._names.log_group, self.scheduler.clock)
+        self.log = _Recorder(recording, self.names.log_group, self.scheduler.clock)
 
     def play(self, script: dict[int, Callable[["Stage"], object]], minutes: int) -> None:
         """`script` says what happens at the start of which minute."""
-        with self.running(runs_a_second=_RUNS_A_TICK / _TICK_SECONDS):
-            self.scheduler.start(self._watch)
+        with self.running():
+            self.scheduler.start(self._execute)
             for minute in range(minutes):
                 if action := script.get(minute):
                     action(self)
@@ -71,7 +62,7 @@ class Stage(World):
         for number in islice(self._numbers, messages):
             self.queue.send(json.dumps({"record_id": f"ord_{number}", "type": self.event_type}))
 
-    def _execute(self, runs_a_second: float) -> None:
+    def _execute(self) -> None:
         """A run starts at one tick and ends at the next."""
         running: deque[tuple[int, str]] = deque()
         started = 0
@@ -82,7 +73,7 @@ class Stage(World):
             while running:
                 number, run_id = running.popleft()
                 self.dag.set_state(run_id, "failed" if self.fails(number) else "success")
-            end = min(started + round(runs_a_second * _TICK_SECONDS), len(self.dag.runs))
+            end = min(started + _RUNS_A_TICK, len(self.dag.runs))
             if started < end:
                 running.extend(enumerate(islice(self.dag.runs, started, end), started))
                 started = end
@@ -93,19 +84,17 @@ class Stage(World):
         """EventBridge starts it at some time in the scheduled minute."""
         if not (schedule := self._schedule):
             return
-        function = self._new_function()
         for minute in count(schedule.first_minute, schedule.every_minutes):
             due = START + minute * 60 + self.chance.uniform(0, 55)
             self.scheduler.sleep(max(due - self.scheduler.now, 0))
-            self._call(function, schedule.event)
+            self.function.invoke(schedule.event)
 
-    def _call(self, function: Trigger, event: Json) -> Json:
-        where = {"FunctionName": self._names.base}
-        self._metrics.put("AWS/Lambda", "Invocations", where, self.scheduler.now, 1)
-        return super()._call(function, event)
+    def _report_invocation(self, invocation: Invocation) -> None:
+        where = {"FunctionName": self.names.base}
+        self._metrics.put("AWS/Lambda", "Invocations", where, invocation.began, 1)
 
     def _report_queues(self) -> None:
-        now, queue, names = self.scheduler.now, self.queue, self._names
+        now, queue, names = self.scheduler.now, self.queue, self.names
         messages = queue.messages.values()
         visible = sum(each.visible_at <= now for each in messages)
         ages = (now - m.sent_at for m in messages if m.receives < _RECEIVES_THAT_SQS_SKIPS)
@@ -117,7 +106,7 @@ class Stage(World):
             (
                 names.dead_letter_queue,
                 "ApproximateNumberOfMessagesVisible",
-                len(queue.dead_letters),
+                len(self.dead_letters.messages),
             ),
         ):
             self._metrics.put("AWS/SQS", metric, {"QueueName": queue_name}, now, value)

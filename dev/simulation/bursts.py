@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from simulation.world import World
+from simulation.world import World, configured
 
 _PATIENCE_SECONDS = 7 * 86_400
 
@@ -20,9 +20,11 @@ def simulate_burst(
     burst: int, *, runs_a_second: float, max_queued_runs: int = 500, later: int = 0, seed: int = 1
 ) -> BurstResult:
     """After the burst, `later` more messages come at 98% of Airflow's rate."""
-    world = World(seed=seed, max_queued_runs=max_queued_runs)
+    world = World(configured(max_queued_runs=max_queued_runs, watch_minutes=0), seed=seed)
+    world.executor.max_active_runs = 1
+    world.executor.seconds_to_run = lambda _: 1 / runs_a_second
     sent_at: dict[str, float] = {}
-    with world.running(runs_a_second):
+    with world.running():
         for number in range(burst + later):
             if number >= burst:
                 world.scheduler.sleep(1 / (0.98 * runs_a_second))

@@ -1,38 +1,53 @@
-"""One workflow in memory: its queue, Lambda's pollers, the real functions, and Airflow."""
+"""One workflow in memory, as the stack would deploy it, with the real function and an Airflow."""
 
-import io
 import json
-import logging
 import random
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
 from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
-import boto3
-from botocore.exceptions import ConnectionClosedError
+from botocore.config import Config as ClientConfig
 
+from dagbell.config import Config, parse_config
+from dagbell.contract.questions import WatchEvent
 from dagbell.contract.settings import TriggerSettings
-from dagbell.reading.rules import ReadingRules
+from dagbell.contract.tables import CLOSES_AT, UNFINISHED_INDEX
 from dagbell.sqs.backoff import max_receive_count
-from dagbell.trigger.delivery.packed.ledger import Ledger
+from dagbell.sqs.dead_letters import MAX_QUEUED_BYTES, redriven
+from dagbell.sqs.messages import Attribute, Message
 from dagbell.trigger.handler import Trigger
 from fakes.airflow import FakeAirflow
-from fakes.ledger import MemoryLedger
+from fakes.dynamodb import FakeDynamoDB
 from fakes.server import Request, Response
-from simulation.faults import Faults, Faulty, FaultyLedger, FaultyPool, Killed
-from simulation.queue import Json, MemoryQueue
+from fakes.sqs import FakeSqs
+from fakes.sqs_queue import Queue, Stored
+from simulation.executor import Executor
+from simulation.faults import Faults
+from simulation.functions import EventSourceMapping, Function
+from simulation.log import LineCounter
+from simulation.network import AirflowPool, AwsClient
 from simulation.scheduler import Scheduler
 
-NewLedger = Callable[[Callable[[], float]], Ledger]
-
 DAG_ID = "strict_orders"
+WORKFLOW = "orders"
 
-_TIMEOUT_SECONDS = 60
-_POLL_SECONDS = 10  # Each idle function looks this often.
-_RATE_OF_DOUBLE_DELIVERY = 0.03  # For each message received.
-_RATE_OF_LOST_DELETES = 0.02  # For each batch.
+# These three are the stack's, whose modules take too long to import.
+_BATCH_SIZE = 10
+_WINDOWED_BATCH_SIZE = 1000
+_IDS_NOTED_AT_ONCE = 50
+
+_SECONDS_BETWEEN_LOOKS = 10
+
+
+def configured(**workflow: object) -> Config:
+    """A configuration with one workflow. Raises `ConfigError` if dagbell refuses those keys."""
+    airflow = {"url": "http://127.0.0.1", "secret": "airflow"}
+    workflows = {WORKFLOW: {"dag_id": DAG_ID} | workflow}
+    return parse_config({"name": "simulation", "airflow": airflow, "workflows": workflows})
 
 
 class World:
@@ -40,35 +55,74 @@ class World:
 
     def __init__(
         self,
+        config: Config,
+        key: str = WORKFLOW,
         *,
         seed: int = 1,
-        has_ledger: bool = False,
-        batch_sizes: Sequence[int] = (10,),
-        new_ledger: NewLedger = MemoryLedger,
-        **settings: Any,  # noqa: ANN401 (those of TriggerSettings)
+        start: float = 0,
+        airflow_version: int = 3,
     ) -> None:
+        self.workflow = workflow = config.workflows[key]
+        self.names = names = config.names_of(key)
         self.chance = random.Random(seed)
-        self.scheduler = Scheduler()
-        self.settings = _settings(ledger_table="ledger" if has_ledger else None, **settings)
-        self.faults = Faults(self.chance, self.scheduler)
-        self.queue = MemoryQueue(
-            self.scheduler.clock, self.chance, max_receive_count(self.settings.retry_hours)
-        )
-        self.airflow = FakeAirflow(version=3)
-        self.pool = FaultyPool(self._answer, self.faults)
-        self.runs: list[tuple[float, list[str]]] = []  # When each was created, and its IDs.
+        self.scheduler = scheduler = Scheduler(start)
+        self.faults = Faults(self.chance, scheduler)
         self.log = LineCounter()
-        self.is_polling = True
-        self._batch_sizes = batch_sizes
-        self._ledger = new_ledger(self.scheduler.clock)
+
+        self.dynamodb = FakeDynamoDB(scheduler.clock)
+        self.windows = self.dynamodb.add_table("windows", (UNFINISHED_INDEX, CLOSES_AT))
+        self.arrivals = self.dynamodb.add_table("arrivals")
+        self.dynamodb.add_table("ledger" if workflow.needs_ledger else "notes")
+        self.sqs = sqs = FakeSqs(scheduler.clock, self.chance)
+        self.dead_letters = sqs.add_queue(names.dead_letter_queue)
+        self.queue = sqs.add_queue(
+            names.queue,
+            visibility_seconds=workflow.visibility_seconds,
+            max_message_bytes=MAX_QUEUED_BYTES,
+            dead_letters=self.dead_letters,
+            max_receives=max_receive_count(workflow.retry_hours),
+        )
+        self.wake_ups = sqs.add_queue(
+            names.wake_up_queue, visibility_seconds=workflow.visibility_seconds
+        )
+
+        self.airflow = FakeAirflow(airflow_version, clock=scheduler.clock)
+        self.dag = self.airflow.dags[DAG_ID]
+        self.executor = Executor(self.dag, scheduler)
+        self.pool = AirflowPool(self._send_to_airflow, self.faults)
+
+        self.settings = self._settings(config)
+        self.function = Function(self._new_handler, workflow.timeout_seconds, scheduler)
+        wanted = max(workflow.max_ids_per_run if workflow.pack else 0, _WINDOWED_BATCH_SIZE)
+        window = workflow.window_seconds
+        self._mappings = [
+            self._mapping(self.queue, wanted if window else _BATCH_SIZE, window),
+            self._mapping(self.wake_ups, _BATCH_SIZE, 0),
+        ]
+
+    @property
+    def runs(self) -> list[tuple[float, list[str]]]:
+        """When each was created, and its record IDs."""
+        return [(e.queued_at, e.record_ids) for e in self.executor.executions if not e.is_rerun]
+
+    @property
+    def calls(self) -> int:
+        """How many the functions have made, to AWS and to Airflow."""
+        return self.dynamodb.calls.total() + self.sqs.calls.total() + self.pool.calls
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.queue.messages or self.windows.indexed)
 
     @contextmanager
-    def running(self, runs_a_second: float) -> Iterator[None]:
-        """Airflow takes this many runs a second out of its backlog."""
-        with self._in_place_of_the_real_one(), self.log.counting():
-            self.scheduler.start(lambda: self._execute(runs_a_second))
-            for _ in range(self.settings.max_concurrency):
-                self.scheduler.start(self._poll, after=self.chance.random())
+    def running(self) -> Iterator[None]:
+        with (
+            patch("boto3.client", self._client),
+            patch("urllib3.PoolManager", lambda **_: self.pool),
+            patch("uuid.uuid4", lambda: uuid.UUID(int=self.chance.getrandbits(128), version=4)),
+            self.log.counting(),
+        ):
+            self.scheduler.start(self._watch)
             try:
                 yield
             finally:
@@ -76,132 +130,98 @@ class World:
 
     def work_off(self, patience_seconds: float) -> None:
         end = self.scheduler.now + patience_seconds
-        while self.queue.messages and self.scheduler.now < end:
-            self.scheduler.sleep(_POLL_SECONDS)
+        while self.has_work and self.scheduler.now < end:
+            self.scheduler.sleep(_SECONDS_BETWEEN_LOOKS)
 
-    def _execute(self, runs_a_second: float) -> None:
-        dag, tick = self.airflow.dags[DAG_ID], max(1 / runs_a_second, 0.5)
-        while True:
-            self.scheduler.sleep(tick)
-            dag.executed = min(len(dag.runs), dag.executed + round(runs_a_second * tick))
+    def set_polling(self, *, is_on: bool) -> None:
+        for mapping in self._mappings:
+            mapping.set_enabled(is_enabled=is_on)
 
-    def _poll(self) -> None:
-        function = None
-        while True:
-            limit = self.chance.choice(self._batch_sizes)
-            records = self.queue.receive(limit) if self.is_polling else []
-            if not records:
-                self.scheduler.sleep(_POLL_SECONDS)
-                continue
-            function = function or self._new_function()
-            try:
-                self._invoke(function, records)
-            except Killed:
-                function = None
+    def redrive(self, letter: Stored) -> None:
+        """Sends it back as the gateway does."""
+        message = Message(
+            id=letter.id,
+            receipt=letter.receipt,
+            body=letter.body,
+            attributes={
+                name: Attribute.of_text(letter.text_of(name)) for name in letter.attributes
+            },
+            group=letter.group,
+            sent_at=letter.sent_at,
+            receive_count=1,
+        )
+        back = redriven(message, fifo=self.workflow.fifo)
+        attributes = {name: each.to_sqs() for name, each in back.attributes.items()}
+        self.queue.send(
+            back.body, back.group, attributes=attributes, deduplication_id=back.deduplication_id
+        )
+        self.dead_letters.remove(letter.id)
 
-    def _new_function(self) -> Trigger:
+    def _watch(self) -> None:
+        while minutes := self.settings.watch_minutes:
+            self.scheduler.sleep(minutes * 60)
+            self.function.invoke(asdict(WatchEvent()), "the watch")
+
+    def _new_handler(self) -> Trigger:
         clock, sleep = self.scheduler.clock, self.scheduler.sleep
         return Trigger(self.settings, clock=clock, jitter=self.chance.random, sleep=sleep)
 
-    def _call(self, function: Trigger, event: Json) -> Json:
-        context: Any = SimpleNamespace(
-            aws_request_id="soak", get_remaining_time_in_millis=lambda: _TIMEOUT_SECONDS * 1000
+    def _mapping(self, queue: Queue, batch_size: int, window_seconds: int) -> EventSourceMapping:
+        return EventSourceMapping(
+            queue=queue,
+            function=self.function,
+            faults=self.faults,
+            batch_size=batch_size,
+            window_seconds=window_seconds,
+            max_concurrency=self.workflow.max_concurrency,
         )
-        return function(event, context)
 
-    def _invoke(self, function: Trigger, records: list[Json]) -> None:
-        for record in records:
-            if not self.settings.fifo and self.faults.strikes(
-                "messages left visible in flight", _RATE_OF_DOUBLE_DELIVERY
-            ):
-                self.queue.hide(record["messageId"], 0)
-        reply = self._call(function, {"Records": records})
-        self.scheduler.sleep(0.02)
-        if not self.faults.strikes("batches whose deletes were lost", _RATE_OF_LOST_DELETES):
-            failed = {each["itemIdentifier"] for each in reply["batchItemFailures"]}
-            for record in records:
-                if record["messageId"] not in failed:
-                    self.queue.delete(record["messageId"])
+    def _client(self, name: str, *_: object, config: ClientConfig | None = None) -> Any:  # noqa: ANN401
+        if name == "secretsmanager":
+            login = {"username": FakeAirflow.username, "password": FakeAirflow.password}
+            return SimpleNamespace(get_secret_value=lambda **_: {"SecretString": json.dumps(login)})
+        return AwsClient({"sqs": self.sqs, "dynamodb": self.dynamodb}[name], self.faults, config)
 
-    def _answer(self, request: Request) -> Response:
-        response = self.airflow.answer(request)
-        self.airflow.requests.clear()
-        if len(self.airflow.dags[DAG_ID].runs) > len(self.runs):
-            self.runs.append((self.scheduler.now, request.json()["conf"]["record_ids"]))
-        return response
+    def _send_to_airflow(self, request: Request) -> Callable[[], Response]:
+        cause, asked_at = self.function.purpose, self.scheduler.now
 
-    @contextmanager
-    def _in_place_of_the_real_one(self) -> Iterator[None]:
-        login = json.dumps({"username": self.airflow.username, "password": self.airflow.password})
-        lost = ConnectionClosedError(endpoint_url="memory")
-        clients = {
-            "secretsmanager": SimpleNamespace(get_secret_value=lambda **_: {"SecretString": login}),
-            "sqs": Faulty(self.queue, "SQS", self.faults, lost),
-            "dynamodb": Faulty(_NotesTable(), "notes", self.faults, lost),
-        }
-        ledger = FaultyLedger(self._ledger, self.faults)
-        with (
-            patch("boto3.client", lambda service, *_, **__: clients[service]),
-            patch("dagbell.trigger.handler.connect_to_dynamodb", lambda: boto3.client("dynamodb")),
-            patch("dagbell.trigger.delivery.packed.ledger.DynamoLedger", lambda *_: ledger),
-            patch("urllib3.PoolManager", lambda **_: self.pool),
-        ):
-            yield
+        def arrive() -> Response:
+            self.airflow.requests.clear()
+            with self.executor.caused_by(cause, asked_at):
+                return self.airflow.answer(request)
 
+        return arrive
 
-class _NotesTable:
-    def __init__(self) -> None:
-        self._items: dict[str, Json] = {}
-
-    def put_item(self, **request: Json) -> Json:
-        self._items[request["Item"]["key"]["S"]] = request["Item"]
-        return {}
-
-    def batch_get_item(self, **request: Json) -> Json:
-        keys = (each["key"]["S"] for each in request["RequestItems"]["notes"]["Keys"])
-        return {"Responses": {"notes": [self._items[key] for key in keys if key in self._items]}}
-
-
-class LineCounter(io.StringIO):
-    """Counts the function's log lines, its metrics' lines included, and keeps none."""
-
-    lines = 0
-
-    def write(self, text: str) -> int:
-        self.lines += text.count("\n")
-        return len(text)
-
-    def filter(self, _: logging.LogRecord) -> bool:
-        self.lines += 1
-        return False
-
-    @contextmanager
-    def counting(self) -> Iterator[None]:
-        logger = logging.getLogger("dagbell")
-        logger.addFilter(self)
-        try:
-            with redirect_stdout(self):
-                yield
-        finally:
-            logger.removeFilter(self)
-
-
-def _settings(**chosen: Any) -> TriggerSettings:  # noqa: ANN401
-    usual: dict[str, Any] = {
-        "name": "simulation",
-        "workflow": "orders",
-        "dag_id": DAG_ID,
-        "auth": "password",
-        "url": "http://127.0.0.1",
-        "secret": "airflow",
-        "queue_url": "queue",
-        "dead_letter_queue_url": "dead-letters",
-        "notes_table": "notes",
-        "fifo": False,
-        "max_ids_per_run": 1000,
-        "max_queued_runs": 500,
-        "max_concurrency": 4,
-        "retry_hours": 96,
-        "rules": ReadingRules(),
-    }
-    return TriggerSettings(**usual | chosen)
+    def _settings(self, config: Config) -> TriggerSettings:
+        workflow, names = self.workflow, self.names
+        settings = TriggerSettings(
+            name=names.name,
+            workflow=names.workflow,
+            delivery=workflow.delivery,
+            dag_id=workflow.dag_id,
+            auth="password",
+            url=config.airflow.url or "",
+            secret=config.airflow.secret or "",
+            queue_url=names.queue,
+            dead_letter_queue_url=names.dead_letter_queue,
+            fifo=workflow.fifo,
+            max_ids_per_run=workflow.max_ids_per_run,
+            ledger_table="ledger" if workflow.needs_ledger else "",
+            notes_table="ledger" if workflow.needs_ledger else "notes",
+            max_queued_runs=workflow.max_queued_runs,
+            max_concurrency=workflow.max_concurrency,
+            retry_hours=workflow.retry_hours,
+            rules=workflow.reading_rules,
+            shaping=workflow.shaping,
+            watch_minutes=workflow.watch_minutes,
+        )
+        if workflow.gather:
+            return replace(settings, windows_table="windows", wake_up_queue_url=names.wake_up_queue)
+        if workflow.mode == "arrivals":
+            return replace(
+                settings,
+                arrivals_table="arrivals",
+                max_ids_per_run=_IDS_NOTED_AT_ONCE,
+                watch_minutes=0,
+            )
+        return settings

@@ -3,13 +3,9 @@
 import argparse
 import sys
 from collections.abc import Iterator
-from itertools import product
 
 import rig
-from soak.dated import simulate_dated
-from soak.gathered import KINDS, simulate_gathered
 from soak.real import soak_for_real
-from soak.simulated import simulate
 from soak.tally import Tally
 
 _INTERRUPTED = 130
@@ -42,15 +38,6 @@ def _parse_options() -> argparse.Namespace:
 
 
 def _passes(options: argparse.Namespace) -> Iterator[tuple[str, Tally]]:
-    if options.only != "real":
-        print(f"Seed {options.seed}. The real handler, with Airflow, AWS and the clock simulated.")
-        for fifo, pack in product((False, True), (True, False)):
-            name = ("packed" if pack else "unpacked") + (", FIFO" if fifo else "")
-            yield name, simulate(options.events, options.seed, pack=pack, fifo=fifo)
-        for policy in ("reject", "rerun"):
-            yield f"dated, {policy}", simulate_dated(options.events // 20 + 2, options.seed, policy)
-        for kind in KINDS:
-            yield f"gathered, {kind}", simulate_gathered(options.events, options.seed, kind)
     if options.only != "simulated":
         print("\nThe deployed bundle, with a real Airflow and an emulated AWS.", flush=True)
         yield from soak_for_real(options.seed)

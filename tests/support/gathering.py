@@ -12,7 +12,11 @@ class Gathers:
         url = boto3.client("sqs").create_queue(QueueName="acme-orders-wake-ups")["QueueUrl"]
         _create_table()
         self.trigger = make_trigger(
-            shaping=shaping, windows_table="windows", wake_up_queue_url=url, **settings
+            delivery="gathered",
+            shaping=shaping,
+            windows_table="windows",
+            wake_up_queue_url=url,
+            **settings,
         )
         self._url = url
         self._staying = []

@@ -8,13 +8,13 @@ import rig
 from bench.comparison import Comparison, take_turns
 from bench.load import body_of, new_ids, seconds_to_drain, warm_up
 from bench.stage import PAUSED_DAG, Stage
-from dagbell.reading.shaping import Gathering, Shaping
 from rig.poller import Poller, poller_for
-from simulation.gathering import GatheringWorld
+from simulation.world import World, configured
 
 _EVENTS = 10_000
 _KEYS = 100
 _WINDOWS = (200, 2000)
+_OPEN_SECONDS = 1800
 
 
 def measure(stage: Stage, rounds: int) -> Iterator[Comparison]:
@@ -75,15 +75,13 @@ def _gathered_rate(stage: Stage, poller: Poller, keys: int, events: int = _EVENT
 
 def _calls_for(windows: int, seed: int) -> float:
     """Calls to DynamoDB and Airflow, and wake-ups sent and received, all open at the same time."""
-    rules = Gathering(key="{id}", max_wait_seconds=1800)
-    world = GatheringWorld(Shaping(gathering=rules), seed=seed, max_queued_runs=10**6)
-    to_airflow: list[object] = []
-    world.airflow.interfere = to_airflow.append
+    gather = {"key": "{id}", "max_wait_seconds": _OPEN_SECONDS}
+    world = World(configured(gather=gather, max_queued_runs=10**6), seed=seed)
     with world.running():
         for number in range(windows):
             world.queue.send(json.dumps({"record_id": f"ord_{number}"}))
-        world.work_off(2 * rules.max_wait_seconds)
+        world.work_off(2 * _OPEN_SECONDS)
     if len(world.runs) != windows:
         raise rig.RigError(f"{windows} windows gave {len(world.runs)} runs.")
-    wake_ups = world.wake_ups_sent + world.wake_ups.receives
-    return world.table.calls.total() + wake_ups + len(to_airflow)
+    wake_ups = world.wake_ups.sent + world.wake_ups.receives
+    return world.dynamodb.calls.total() + wake_ups + world.pool.calls

@@ -2,21 +2,18 @@
 
 import json
 from contextlib import ExitStack
+from itertools import pairwise
 
 import pytest
 
-from dagbell.reading.rules import ReadingRules
-from dagbell.reading.shaping import Gathering, Shaping
 from fakes.server import Response
-from simulation.gathering import GatheringWorld
-from simulation.world import DAG_ID
+from simulation.world import DAG_ID, World, configured
 
 HOUR = 3600
 BOTH = ["ord_{key}_left", "ord_{key}_right"]
-POLL = 10  # An idle function of the simulation finds a message within this many seconds.
 
 
-class Scene(GatheringWorld):
+class Scene(World):
     def send(self, *record_ids, event_id=None):
         for each in record_ids:
             self.queue.send(json.dumps({"record_id": each, "event_id": event_id}))
@@ -32,26 +29,19 @@ class Scene(GatheringWorld):
             assert self.scheduler.now < end
             self.scheduler.sleep(0.1)
 
-    def leap_to(self, moment):
-        """Everybody's sleep is lengthened alike, which keeps the order in which they wake."""
-        seconds = max(moment - self.scheduler.now, 0)
-        self.scheduler.now += seconds
-        sleepers = self.scheduler._sleepers  # noqa: SLF001
-        sleepers[:] = [(at + seconds, *rest) for at, *rest in sleepers]
-
     def ran(self):
         return [record_ids for _, record_ids in self.runs]
 
     def letters(self):
-        return [json.loads(each.body) for each in self.queue.dead_letters]
+        return [json.loads(each.body) for each in self.dead_letters.messages.values()]
 
-    def redrive(self):
-        while self.queue.dead_letters:
-            letter = self.queue.dead_letters.pop(0)
-            self.queue.send(letter.body, None, letter.first_id)
+    def redrive_all(self):
+        for letter in list(self.dead_letters.messages.values()):
+            self.redrive(letter)
 
     def listed(self, **about):
-        return self.call({"dagbell": "windows", "about": about})["answer"]
+        self.scheduler.sleep(self.windows.index_lag_seconds)
+        return self.function.invoke({"dagbell": "windows", "about": about})["answer"]
 
 
 @pytest.fixture
@@ -60,7 +50,7 @@ def scene():
 
         def make(*, settings=None, shaping=None, **rules):
             shaping = {"id_format": "ord_{key}_{part}"} | (shaping or {})
-            made = Scene(Shaping(gathering=Gathering(**rules), **shaping), **settings or {})
+            made = Scene(configured(gather=rules, **shaping, **settings or {}))
             stack.enter_context(made.running())
             return made
 
@@ -78,7 +68,7 @@ def test_forty_changes_to_a_record_are_one_run_soon_after_they_stop(scene):
     ((at, record_ids),) = world.runs
     assert record_ids == ["ord_1_a"]
     assert 29 <= at - last <= 35
-    assert world.wake_ups_sent == 1
+    assert world.wake_ups.sent == 1
 
 
 def test_events_that_never_stop_are_run_at_the_longest_wait(scene):
@@ -101,11 +91,10 @@ def test_a_wait_of_a_week_is_kept_to_the_second_and_costs_few_receives(scene):
     world.deliver("ord_1_a")
     opened = world.scheduler.now
 
-    while not world.runs:  # The idle pollers would take a million steps.
+    while not world.runs:
         (wake_up,) = world.wake_ups.messages.values()
         assert wake_up.visible_at - world.scheduler.now < 12 * HOUR
-        world.leap_to(wake_up.visible_at)
-        world.scheduler.sleep(2)
+        world.scheduler.sleep(wake_up.visible_at - world.scheduler.now + 2)
 
     assert -1 <= world.runs[0][0] - opened - 7 * 24 * HOUR <= 5
     assert world.wake_ups.receives < 25
@@ -137,7 +126,7 @@ def test_a_repeat_neither_extends_the_quiet_nor_joins_a_later_window(scene):
     first = world.scheduler.now
     for _ in range(12):
         world.deliver("ord_1_a", event_id="e1")
-        world.scheduler.sleep(POLL)
+        world.scheduler.sleep(10)
 
     world.work_off(HOUR)
 
@@ -175,15 +164,15 @@ def test_a_marker_with_a_quiet_time_waits_for_files_that_come_behind_it(scene):
 
 
 def test_an_incomplete_window_is_a_dead_letter_that_a_late_file_can_complete(scene):
-    rules = ReadingRules(id_path="order.id", match="kind == 'order'")
-    world = scene(key="{key}", until=BOTH, max_wait_seconds=300, settings={"rules": rules})
+    rules = {"id_path": "order.id", "match": "kind == 'order'"}
+    world = scene(key="{key}", until=BOTH, max_wait_seconds=300, settings=rules)
     world.deliver("ord_1_left")
     world.work_off(HOUR)
     assert [each["record_ids"] for each in world.letters()] == [["ord_1_left"]]
     assert not world.runs
 
     world.deliver("ord_1_right")
-    world.redrive()
+    world.redrive_all()
     world.work_off(HOUR)
 
     assert world.ran() == [["ord_1_right", "ord_1_left"]]
@@ -212,18 +201,18 @@ def test_a_window_after_a_join_needs_all_of_until_afresh(scene):
 
 
 def test_a_full_window_closes_early(scene):
-    world = scene(max_wait_seconds=HOUR, settings={"max_ids_per_run": 4, "batch_sizes": [1000]})
+    world = scene(max_wait_seconds=HOUR, settings={"max_ids_per_run": 4})
     sent = [f"ord_1_{n}" for n in range(10)]
     world.queue.send(json.dumps([{"record_id": each} for each in sent]))
 
-    world.scheduler.sleep(POLL + 5)
+    world.scheduler.sleep(15)
 
     assert sorted(world.ran()) == [sent[:4], sent[4:8]]
     assert world.listed()["windows"][0]["record_ids"] == sent[8:]
 
 
 def test_a_window_of_long_ids_closes_before_its_item_is_too_large(scene):
-    world = scene(max_wait_seconds=60, settings={"rules": ReadingRules(id_pattern=".+")})
+    world = scene(max_wait_seconds=60, settings={"id_pattern": ".+"})
     sent = [f"ord_1_{n}-{'x-' * 480}" for n in range(900)]
     world.send(*sent)
 
@@ -259,12 +248,12 @@ def test_a_join_takes_or_refuses_an_event_whole_so_that_its_redrive_doubles_noth
 def test_a_pause_does_not_split_a_join_whose_files_came_in_time(scene):
     world = scene(key="{key}", until=BOTH, max_wait_seconds=600)
     world.deliver("ord_1_left", "ord_2_left")
-    world.tags["dagbell:paused"] = "yes"
+    world.dead_letters.tags["dagbell:paused"] = "yes"
     world.scheduler.sleep(100)
     world.send("ord_1_right")
     world.scheduler.sleep(3 * HOUR)
 
-    world.tags.clear()
+    world.dead_letters.tags.clear()
     world.work_off(HOUR)
 
     assert world.ran() == [["ord_1_left", "ord_1_right"]]
@@ -285,22 +274,21 @@ def test_a_join_that_ends_early_does_not_keep_a_wake_up_in_flight_for_hours(scen
 def test_windows_that_dynamodb_gives_one_at_a_time_are_all_read(scene):
     world = scene(key="{key}", max_wait_seconds=HOUR)
     world.deliver(*(f"ord_{n}_a" for n in range(8)))
-    get = world.table.batch_get_item
+    get = world.dynamodb.batch_get_item
 
     def one_at_a_time(**request):
-        wanted = request["RequestItems"]["windows"]
-        first, *rest = wanted["Keys"]
-        reply = get(RequestItems={"windows": wanted | {"Keys": [first]}})
-        return reply | {"UnprocessedKeys": rest and {"windows": wanted | {"Keys": rest}}}
+        first = request["RequestItems"]["windows"]["Keys"][0]["key"]["S"]
+        world.dynamodb.throttles_read = lambda key: key != first
+        return get(**request)
 
-    world.table.batch_get_item = one_at_a_time
+    world.dynamodb.batch_get_item = one_at_a_time
 
     assert len(world.listed()["windows"]) == 8
 
 
 def test_a_window_keeps_collecting_while_its_keys_last_run_goes_on(scene):
     world = scene(key="{key}", max_wait_seconds=0, one_at_a_time=True)
-    world.seconds_to_run = lambda _: 600
+    world.executor.seconds_to_run = lambda _: 600
     world.deliver("ord_1_a")
     world.until(lambda: world.runs)
     for each in ["ord_1_b", "ord_2_a", "ord_1_c"]:
@@ -310,24 +298,24 @@ def test_a_window_keeps_collecting_while_its_keys_last_run_goes_on(scene):
     world.work_off(HOUR)
 
     assert world.ran() == [["ord_1_a"], ["ord_2_a"], ["ord_1_b", "ord_1_c"]]
-    assert 0 <= world.runs[2][0] - world.ends[0] <= 65
+    assert 0 <= world.runs[2][0] - world.executor.executions[0].ended <= 65
 
 
 def test_full_windows_take_their_turns_in_order(scene):
     world = scene(max_wait_seconds=0, one_at_a_time=True, settings={"max_ids_per_run": 2})
-    world.seconds_to_run = lambda _: 100
+    world.executor.seconds_to_run = lambda _: 100
     sent = [f"ord_1_{n}" for n in range(20)]
     world.queue.send(json.dumps({"record_ids": sent}))
 
     world.work_off(HOUR)
 
     assert [each for run in world.ran() for each in run] == sent
-    assert all(at >= end for (at, _), end in zip(world.runs[1:], world.ends, strict=False))
+    assert all(b.queued_at >= a.ended for a, b in pairwise(world.executor.executions))
 
 
 def test_windows_behind_a_run_that_never_ends_expire_and_none_overtakes_it(scene):
     world = scene(max_wait_seconds=0, one_at_a_time=True, settings={"retry_hours": 0.1})
-    world.seconds_to_run = lambda _: 10**9
+    world.executor.seconds_to_run = lambda _: 10**9
     for each in ["ord_1_a", "ord_1_b", "ord_1_c"]:
         world.deliver(each)
         world.work_off(HOUR)
@@ -368,7 +356,7 @@ def test_an_expired_window_runs_once_after_its_redrive(scene, was_created):
     assert [each["record_ids"] for each in world.letters()] == [["ord_1_a"]]
 
     world.airflow.interfere = lambda _: None
-    world.redrive()
+    world.redrive_all()
     world.work_off(HOUR)
 
     assert len(world.airflow.runs(DAG_ID)) == 1
@@ -401,11 +389,11 @@ def test_windows_obey_back_pressure(scene):
 def test_nothing_closes_while_the_workflow_is_paused(scene):
     world = scene(max_wait_seconds=60)
     world.deliver("ord_1_a")
-    world.tags["dagbell:paused"] = "yes"
+    world.dead_letters.tags["dagbell:paused"] = "yes"
     world.scheduler.sleep(HOUR)
     assert not world.runs
 
-    world.tags.clear()
+    world.dead_letters.tags.clear()
     world.work_off(HOUR)
 
     assert world.ran() == [["ord_1_a"]]
@@ -414,7 +402,7 @@ def test_nothing_closes_while_the_workflow_is_paused(scene):
 def test_the_watch_wakes_a_window_whose_wake_up_was_purged(scene):
     world = scene(max_wait_seconds=60)
     world.deliver("ord_1_a")
-    world.wake_ups.messages.clear()
+    world.wake_ups.purge()
 
     world.work_off(HOUR)
 
@@ -468,7 +456,7 @@ def test_a_producer_cannot_pass_a_message_off_as_a_wake_up(scene):
 
 
 def test_four_functions_on_one_key_finish(scene):
-    world = scene(max_wait_seconds=120, settings={"batch_sizes": [1000]})
+    world = scene(max_wait_seconds=120)
     sent = [f"ord_1_{n}" for n in range(4000)]
     for each in sent:
         world.queue.send(each)
@@ -480,7 +468,7 @@ def test_four_functions_on_one_key_finish(scene):
 
 
 def test_the_listing_pages_through_every_window_once(scene):
-    world = scene(key="{key}", max_wait_seconds=HOUR, settings={"batch_sizes": [1000]})
+    world = scene(key="{key}", max_wait_seconds=HOUR)
     world.queue.send(json.dumps({"record_ids": [f"ord_{n}_a" for n in range(1100)]}))
     world.until(lambda: not world.queue.messages)
 
@@ -498,7 +486,7 @@ def test_the_table_and_the_wake_ups_hold_nothing_of_a_body_but_ids(scene):
     world.queue.send(json.dumps(body))
     world.until(lambda: not world.queue.messages)
 
-    stored = str(world.table.items) + str(world.wake_ups.messages)
+    stored = str(world.windows.items) + str(world.wake_ups.messages)
 
     assert "ord_1_a" in stored
     assert "example.com" not in stored
