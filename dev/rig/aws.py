@@ -12,12 +12,13 @@ import botocore.session
 from botocore.config import Config
 
 from rig.errors import Unavailable
-from rig.isolation import DUMMY_KEY, REGION, isolated_environment, search_path
+from rig.isolation import DUMMY_KEY, REGION, isolated_environment, journal_variables, search_path
 from rig.processes import Service, run, scratch_folder, wait_for_start
 from rig.tools import CHECKOUT, RIG, tool_environment
 from rig.waiting import LOOPBACK, free_port, is_listening
 
 _CDK = CHECKOUT / "node_modules/.bin/cdk"
+_BOOTSTRAP_TEMPLATE = CHECKOUT / "node_modules/aws-cdk/lib/api/bootstrap/bootstrap-template.yaml"
 
 
 class Aws:
@@ -101,8 +102,24 @@ def running_aws(*, quick_sqs: bool = False) -> Iterator[Aws]:
         ) as emulator:
             aws.pid = emulator.pid
             wait_for_start([emulator], lambda: is_listening(port), what="ministack to listen")
-            aws.cdk("bootstrap", f"aws://{aws.account}/{aws.region}", cwd=folder)
+            _bootstrap(aws)
             yield aws
+
+
+def _bootstrap(aws: Aws) -> None:
+    """Makes the stack that `cdk bootstrap` would, without the seconds that the CLI takes."""
+    cloudformation = aws.client("cloudformation")
+    cloudformation.create_stack(
+        StackName="CDKToolkit",
+        TemplateBody=_BOOTSTRAP_TEMPLATE.read_text(encoding="utf-8"),
+        Parameters=[
+            {"ParameterKey": "FileAssetsBucketKmsKeyId", "ParameterValue": "AWS_MANAGED_KEY"}
+        ],
+        Capabilities=["CAPABILITY_NAMED_IAM"],
+    )
+    cloudformation.get_waiter("stack_create_complete").wait(
+        StackName="CDKToolkit", WaiterConfig={"Delay": 0.1, "MaxAttempts": 1200}
+    )
 
 
 def _emulator_settings(port: int, folder: Path) -> dict[str, str]:
@@ -118,4 +135,5 @@ def _emulator_settings(port: int, folder: Path) -> dict[str, str]:
         "PYTHONPATH": "",  # Functions must find their code in their bundle.
         "PYTHONUNBUFFERED": "1",
         "TMPDIR": str(folder),
+        **journal_variables(),
     }

@@ -1,9 +1,11 @@
 """Environment variables that keep a process away from real accounts and from telemetry."""
 
 import os
+from pathlib import Path
 
 REGION = "us-east-1"
 DUMMY_KEY = "testing"
+JOURNAL_VARIABLE = "RIG_JOURNAL"
 
 SAFE_VARIABLES = {
     "AWS_ACCESS_KEY_ID": DUMMY_KEY,
@@ -39,6 +41,17 @@ def isolated_environment() -> dict[str, str]:
     inherited = kept.get("no_proxy") or kept.get("NO_PROXY")
     no_proxy = ",".join(filter(None, [inherited, "127.0.0.1", "localhost"]))
     return {**kept, **SAFE_VARIABLES, "no_proxy": no_proxy, "NO_PROXY": no_proxy}
+
+
+def journal_variables() -> dict[str, str]:
+    """With these, a process writes down its AWS calls. Only the tests ask for such a journal."""
+    if not (journal := os.environ.get(JOURNAL_VARIABLE)):
+        return {}
+    return {
+        JOURNAL_VARIABLE: journal,
+        "BOTOCORE_EXPERIMENTAL__PLUGINS": "journal=journal",
+        "PYTHONPATH": str(Path(__file__).resolve().with_name("launchers")),
+    }
 
 
 def search_path(*folders: os.PathLike[str]) -> str:

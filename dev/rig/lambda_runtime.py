@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from rig.errors import RigError
-from rig.isolation import REGION, SAFE_VARIABLES
+from rig.isolation import REGION, SAFE_VARIABLES, journal_variables
 from rig.processes import Service, scratch_folder
 from rig.tools import tool_environment
 from rig.waiting import LOOPBACK
@@ -183,8 +183,8 @@ def running_function(
     with scratch_folder("lambda") as folder:
         runtime = Service(
             name=handler,
-            # Deaf to PYTHONPATH, unbuffered, and without bytecode: a bundle is read-only.
-            command=[python, "-E", "-u", "-B", "-m", "awslambdaric", handler],
+            # Unbuffered, and without bytecode: a bundle is read-only.
+            command=[python, "-u", "-B", "-m", "awslambdaric", handler],
             env={
                 **SAFE_VARIABLES,
                 "AWS_LAMBDA_FUNCTION_NAME": _NAME,
@@ -194,6 +194,8 @@ def running_function(
                 "LANG": "C.UTF-8",
                 "TZ": "UTC",
                 **(environment or {}),
+                "PYTHONPATH": "",  # It must find its code in its bundle.
+                **journal_variables(),
             },
             log=folder / "function.log",
             cwd=bundle_dir,

@@ -47,6 +47,10 @@ class Workflow:
         return wait_until(lambda: self.log(message, **fields), what=what)[0]
 
     def environment(self) -> dict[str, str]:
+        """The function's variables. Its name tells the tests whose role makes a copy's calls."""
+        return self._variables() | {"AWS_LAMBDA_FUNCTION_NAME": self.names.base}
+
+    def _variables(self) -> dict[str, str]:
         function = self._lambda.get_function_configuration(FunctionName=self.names.base)
         return dict(function["Environment"]["Variables"])
 
@@ -54,7 +58,7 @@ class Workflow:
         """Change the function behind the stack's back, as somebody at the console would."""
         self._lambda.update_function_configuration(
             FunctionName=self.names.base,
-            Environment={"Variables": {**self.environment(), **variables}},
+            Environment={"Variables": {**self._variables(), **variables}},
         )
 
     @contextmanager

@@ -9,6 +9,8 @@ from moto import mock_aws
 from fakes.airflow import running_fake_airflow
 from tests.support.harness import Harness
 
+pytest_plugins = ["tests.support.iam.judging"]
+
 
 @pytest.fixture(scope="session")
 def aws_models():

@@ -6,12 +6,14 @@ private names, which is why its version is pinned.
 """
 
 import os
+from collections.abc import Callable
 from typing import Any
 
+import journal  # type: ignore[import-not-found]
 import quick_sqs
 from ministack import app
 from ministack.services import eventbridge
-from ministack.services.cloudformation import provisioners
+from ministack.services.cloudformation import provisioners, stacks
 
 UNKNOWN_TYPES = ("AWS::CloudWatch::CompositeAlarm", "AWS::Lambda::ResourcePolicy")
 
@@ -42,6 +44,28 @@ def delete_stand_in(*_: object) -> None:
     pass
 
 
+def write_down_resources(engine: Any) -> None:  # noqa: ANN401 - a module of ministack's.
+    """Have the journal follow each resource, with its references resolved."""
+    delete = engine._delete_resource
+
+    def writing(change: Callable[..., Any], place_of_properties: int) -> Callable[..., Any]:
+        def change_and_write(kind: str, *arguments: object, **options: object) -> object:
+            name, attributes = change(kind, *arguments, **options)
+            resource = {"kind": kind, "name": name, "arn": attributes.get("Arn")}
+            journal.write(made=resource | {"properties": arguments[place_of_properties]})
+            return name, attributes
+
+        return change_and_write
+
+    def delete_and_write(kind: str, name: str, *arguments: object, **options: object) -> None:
+        delete(kind, name, *arguments, **options)
+        journal.write(deleted={"kind": kind, "name": name})
+
+    engine._provision_resource = writing(engine._provision_resource, 1)
+    engine._update_resource = writing(engine._update_resource, 2)
+    engine._delete_resource = delete_and_write
+
+
 if __name__ == "__main__":
     provisioners._cw_metric_alarm_record = describe_alarm
     provisioners._update_resource = update_resource
@@ -51,4 +75,7 @@ if __name__ == "__main__":
         provisioners._RESOURCE_HANDLERS[resource_type] = handlers
     if os.environ.get("RIG_QUICK_SQS"):
         quick_sqs.install()
+    if os.environ.get("RIG_JOURNAL"):
+        write_down_resources(stacks)
+        write_down_resources(provisioners)  # It makes the resources of nested stacks.
     app.main()
