@@ -14,6 +14,7 @@ from typing import Any
 from dagbell.config import DEFAULT_PATH, Config, load_config
 from rig.aws import Aws
 from rig.errors import CommandFailed
+from rig.isolation import journal_variables
 from rig.lambda_runtime import Function, running_function
 from rig.tools import CHECKOUT
 from rig.workflow import Workflow
@@ -49,9 +50,12 @@ class Deployment:
         env: Mapping[str, str] | None = None,
     ) -> subprocess.CompletedProcess[str]:
         """Run the real command, in the project's folder unless given another."""
+        # The page that the calls are judged by is today's, so an old release's are left out.
+        judged = journal_variables() if self.program.parent == _OUR_PROGRAMS else {}
+        named = {"RIG_COMMAND": json.dumps(arguments, default=str)}
         result = subprocess.run(
             [self.program, *arguments],
-            env={**self._env, **(env or {})},
+            env={**self._env, **judged, **named, **(env or {})},
             cwd=cwd or self.folder,
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -43,12 +43,15 @@ class OnCall:
         monkeypatch.setattr(time, "sleep", lambda _: None)
 
     def __call__(self, *arguments, **options):
+        self.ship_logs()
+        return self._dagbell(*arguments, "--name", "acme", **options)
+
+    def ship_logs(self):
         lines = self.trigger.output().splitlines()
         now = int(time.time() * 1000)
         if events := [{"timestamp": now, "message": each} for each in lines[self._shipped :]]:
             self._logs.put_log_events(**_LOG, logStreamName="s", logEvents=events)
         self._shipped = len(lines)
-        return self._dagbell(*arguments, "--name", "acme", **options)
 
     def json(self, *arguments):
         return json.loads(self(*arguments, "--json").stdout)

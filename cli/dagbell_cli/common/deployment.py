@@ -1,21 +1,18 @@
 """Finds a deployment in AWS, from its file or from its name alone."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, cast
 
 import boto3
-from botocore.exceptions import ClientError
 
 from dagbell.config import DEFAULT_PATH, Config, load_config
 from dagbell.config.explaining import misspelt
 from dagbell.contract.names import MODE_TAG, NAME_TAG, QUEUE_TAG, WORKFLOW_TAG, Mode, WorkflowNames
 from dagbell.core.errors import ConfigError, DagbellError
-from dagbell_cli.common.failures import is_denial
+from dagbell_cli.common.failures import unless_denied
 
 if TYPE_CHECKING:
     from mypy_boto3_sqs import SQSClient
@@ -99,6 +96,7 @@ class Deployment:
             return self.config.names_of(key)
         if names := self._look_up(key):
             return names
+        self.find_queue(f"{self.name}-{key}")  # If a denial hid the queue, this raises it.
         raise self.not_deployed(f"The queue {self.name}-{key}")
 
     def _look_up(self, key: str) -> WorkflowNames | None:
@@ -114,7 +112,7 @@ class Deployment:
         # After a change of `fifo` the old queues are still there, and nothing reads them.
         url = max(found, key=self._created_at) if len(found) > 1 else next(iter(found))
         names, tags = found[url], {}
-        with _unless_denied():
+        with unless_denied(f"The mode of {key} and any queue_arn are not known."):
             tags = self._tags(url)
         if (tags.get(NAME_TAG, self.name), tags.get(WORKFLOW_TAG, key)) != (self.name, key):
             return None
@@ -127,7 +125,7 @@ class Deployment:
         )
 
     def _visible(self, queue: str) -> str | None:
-        with _unless_denied():
+        with unless_denied():  # A producer may see only the main queue.
             return self.find_queue(queue)
         return None
 
@@ -145,7 +143,7 @@ class Deployment:
             return None
 
     def gathers(self, names: WorkflowNames) -> bool:
-        return bool(self._visible(names.wake_up_queue))
+        return bool(self.find_queue(names.wake_up_queue))
 
     def queue_url(self, queue: str) -> str:
         if url := self.find_queue(queue):
@@ -157,13 +155,3 @@ class Deployment:
             f"{what} was not found in {self.session.region_name}. "
             "Check your AWS profile and region, or run `cdk deploy`."
         )
-
-
-@contextmanager
-def _unless_denied() -> Iterator[None]:
-    """Skip a look-up that the caller may not make, as a producer may see only the main queue."""
-    try:
-        yield
-    except ClientError as error:
-        if not is_denial(error):
-            raise

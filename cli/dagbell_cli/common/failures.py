@@ -1,13 +1,14 @@
 """Turns each expected error into a sentence with a remedy, and an exit code."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import typer
 from botocore import exceptions
 
 from dagbell.core.errors import AWS_ERRORS, ConfigError, DagbellError, error_code
-from dagbell_cli.common.output import complain
+from dagbell_cli.common.output import complain, warn
 
 FAILURE = 1
 WRONG_USAGE = 2
@@ -36,6 +37,18 @@ def with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
 
 def is_denial(error: exceptions.ClientError) -> bool:
     return "AccessDenied" in error_code(error)
+
+
+@contextmanager
+def unless_denied(consequence: str = "") -> Iterator[None]:
+    """Skip a look-up that the caller may not make, and warn if that has a consequence."""
+    try:
+        yield
+    except exceptions.ClientError as error:
+        if not is_denial(error):
+            raise
+        if consequence:
+            warn(f"{consequence} {explain(error)}")
 
 
 def explain(error: Exception) -> str:

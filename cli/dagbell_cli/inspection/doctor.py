@@ -2,12 +2,10 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import typer
-from botocore.exceptions import ClientError
 
 from dagbell.config import WorkflowConfig
 from dagbell.contract.names import WorkflowNames
@@ -16,7 +14,7 @@ from dagbell.contract.settings import SETTINGS_VARIABLE
 from dagbell.core.errors import ConfigError
 from dagbell_cli.common.asking import Function, NoAnswerError, lambda_client
 from dagbell_cli.common.deployment import NO_FUNCTION, Deployment
-from dagbell_cli.common.failures import FAILURE
+from dagbell_cli.common.failures import FAILURE, unless_denied
 from dagbell_cli.common.options import AsJson, ConfigPath, Name, OptionalWorkflow
 from dagbell_cli.common.output import say, show_json
 from dagbell_cli.common.pauses import mappings_of, pause_of, queue_of
@@ -82,7 +80,7 @@ def checks_in(answer: Mapping[str, Any]) -> list[Check]:
 
 def _mapping(deployment: Deployment, client: "LambdaClient", names: WorkflowNames) -> Check:
     resume = f"Run `dagbell resume {names.workflow}`"
-    with suppress(ClientError):  # The caller may not be allowed to read tags.
+    with unless_denied(f"{names.workflow} may be paused."):
         if pause := pause_of(deployment, names):
             return Check("mapping", "warning", f"It is {pause}", f"{resume} when that is over.")
     states = {queue_of(each): each["State"] for each in mappings_of(client, names)}

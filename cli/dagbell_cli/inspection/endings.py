@@ -12,7 +12,7 @@ from dagbell.core.runs import RUN_ID_PREFIX
 from dagbell.sqs.queue import Queue
 from dagbell_cli.common.asking import Function, lambda_client
 from dagbell_cli.common.deployment import Deployment
-from dagbell_cli.common.failures import explain
+from dagbell_cli.common.failures import explain, unless_denied
 from dagbell_cli.common.output import some_of
 from dagbell_cli.common.pauses import pause_of
 from dagbell_cli.common.times import written
@@ -78,14 +78,14 @@ class Endings:
 
     def pause(self) -> str:
         """A sentence about the workflow's pause, or nothing."""
-        with suppress(DagbellError, *AWS_ERRORS):
+        with suppress(DagbellError, *AWS_ERRORS), unless_denied("The workflow may be paused."):
             if pause := pause_of(self._deployment, self._names):
                 return f" {self._names.workflow} is {pause}"
         return ""
 
     def awaited(self, record_id: str) -> Iterator[Ending]:
         """For an ID that has not come: each window that waits for it."""
-        with suppress(DagbellError, *AWS_ERRORS):
+        with suppress(DagbellError, *AWS_ERRORS), unless_denied("A window may wait for the ID."):
             gathers = self._deployment.gathers(self._names)
             for window in unfinished_windows(self._function) if gathers else ():
                 if record_id in window.missing:
@@ -133,7 +133,10 @@ class Endings:
 
     def _are_empty(self, *queues: str) -> bool:
         """False if that cannot be told."""
-        with suppress(DagbellError, *AWS_ERRORS):
+        with (
+            suppress(DagbellError, *AWS_ERRORS),
+            unless_denied("The message may have left its queue."),
+        ):
             urls = map(self._deployment.queue_url, queues)
             return not any(Queue(self._deployment.sqs, url).depth().total for url in urls)
         return False

@@ -2,12 +2,11 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from botocore.exceptions import ClientError
 
 from dagbell.config import WorkflowConfig
 from dagbell.contract.names import WorkflowNames
@@ -16,6 +15,7 @@ from dagbell.core.runs import ListedRun
 from dagbell.sqs.queue import Queue
 from dagbell_cli.common.asking import Function
 from dagbell_cli.common.deployment import Deployment
+from dagbell_cli.common.failures import unless_denied
 from dagbell_cli.common.listing import listed_runs
 from dagbell_cli.common.options import (
     AsJson,
@@ -142,7 +142,7 @@ def _cautions(deployment: Deployment, names: WorkflowNames) -> Iterator[str]:
     def depth(queue: str) -> int:
         return Queue(deployment.sqs, deployment.queue_url(queue)).depth().total
 
-    with suppress(ClientError):  # The caller may be allowed only to ask the function.
+    with unless_denied("Missing IDs may be in the queue or in dead letters."):
         if waiting := depth(names.queue):
             yield f"The queue holds {counted(waiting, 'message')}, whose IDs have not run yet."
         if dead := sum(map(depth, names.dead_letter_queues)):

@@ -1,7 +1,8 @@
 """A pytest plugin that fails a test in which a function makes a call that its role may not make.
 
 The emulator enforces no policy. So the rig writes a journal of resources and calls, and each call
-is judged afterwards, by the policies that were in force when it was made.
+is judged afterwards, by the policies that were in force when it was made. A command's call is judged
+by the permissions that its page lists.
 """
 
 import json
@@ -15,6 +16,7 @@ import rig
 from rig.isolation import JOURNAL_VARIABLE
 from rig.processes import scratch_folder
 from tests.support.iam.account import Account, Resource
+from tests.support.iam.cli_page import unlisted
 from tests.support.iam.needs import Call
 from tests.support.iam.simulator import ALLOWED, running_simulator
 
@@ -49,6 +51,8 @@ class Judge:
                 account.put(resource := Resource(**fields))
                 return denials(account, account.needs_of_lambda(resource))
         call = Call(**entry["call"])
+        if entry["command"]:
+            return unlisted(entry["command"], call)
         return denials(account, account.needs_of_call(str(entry["function"]), call))
 
 

@@ -3,7 +3,14 @@ from contextlib import ExitStack
 import pytest
 
 from fakes.airflow import running_fake_airflow
+from tests.support.iam.commands import Caller
 from tests.support.on_call import OnCall
+
+
+@pytest.fixture(autouse=True)
+def caller(monkeypatch):
+    """A command that needs a permission which its page does not list fails the test."""
+    return Caller(monkeypatch)
 
 
 @pytest.fixture
