@@ -8,6 +8,8 @@ from typing import Any, cast
 
 import jmespath
 from jmespath.functions import Functions, signature
+from jmespath.parser import Parser
+from jmespath.visitor import TreeInterpreter
 
 from dagbell.core.reasons import Reject, RejectError
 from dagbell.reading.parsing import bytes_from_base64, parse
@@ -53,10 +55,24 @@ class PathFunctions(Functions):
         return inflated.decode()
 
 
+class _Interpreter(TreeInterpreter):
+    """jmespath 0.10, which MWAA pins, takes 0.0 and 1.0 for false and true. This never does."""
+
+    def visit_not_expression(self, node: Any, value: object) -> bool:  # noqa: ANN401
+        return not is_true(self.visit(node["children"][0], value))
+
+    def visit_comparator(self, node: Any, value: object) -> object:  # noqa: ANN401
+        if node["value"] not in {"eq", "ne"}:
+            return super().visit_comparator(node, value)
+        left, right = (self.visit(child, value) for child in node["children"])
+        is_equal = left == right and isinstance(left, bool) == isinstance(right, bool)
+        return is_equal == (node["value"] == "eq")
+
+
 def search(expression: str, value: object, envelope: Mapping[str, object]) -> object:
     try:
         options = jmespath.Options(custom_functions=PathFunctions(envelope))
-        return jmespath.search(expression, value, options)
+        return _Interpreter(options).visit(cast("Any", tree_of(expression)), value)
     except (UnicodeDecodeError, zlib.error):
         raise RejectError(Reject.PATH_FAILED, "a field is not encoded as the path says") from None
     except (ValueError, TypeError, ArithmeticError, RecursionError):  # JMESPath's are ValueErrors.
@@ -68,7 +84,9 @@ def is_true(found: object) -> bool:
     return not (found is None or found is False or found in ("", [], {}))
 
 
+@lru_cache
 def tree_of(expression: str) -> Node:
+    Parser.purge()  # jmespath 0.10 raises a TypeError when its own cache is full.
     return cast("Node", jmespath.compile(expression).parsed)
 
 

@@ -8,6 +8,7 @@ import pytest
 from dagbell.core.reasons import Ignore, Reject
 from dagbell.core.runs import Event
 from dagbell.reading.bodies import read_body
+from dagbell.reading.paths import search
 from dagbell.reading.rules import ReadingRules
 from tests.support import events as e
 
@@ -162,3 +163,27 @@ def test_a_long_identity_that_many_events_share_is_refused(fields, rules):
 
     assert (refused.skip, refused.event) == (Reject.IDENTITY_TOO_LARGE, Event("m1", ()))
     assert len(readings(100)) == 100
+
+
+@pytest.mark.parametrize(
+    ("expression", "value", "expected"),
+    [
+        ("@ == `true`", 1.0, False),
+        ("`false` == @", 0.0, False),
+        ("@ != `true`", 1, True),
+        ("@ == `true`", True, True),
+        ("@ == `1`", 1.0, True),
+        ("@ > `0`", 1.0, True),
+        ("!@", 0.0, False),
+        ("!@", 0, False),
+        ("!@", "", True),
+        ("!@", None, True),
+    ],
+)
+def test_a_number_is_never_taken_for_true_or_false(expression, value, expected):
+    assert search(expression, value, {}) is expected
+
+
+def test_more_paths_than_jmespath_caches_are_all_read():
+    for number in range(600):
+        assert search(f"field_{number}", {f"field_{number}": number}, {}) == number
