@@ -1,6 +1,7 @@
 """A real Airflow 3 or 2 with the FAB auth manager and a private copy of dev/dags."""
 
 import json
+import re
 import shutil
 import signal
 from collections.abc import Iterator, Mapping
@@ -39,18 +40,21 @@ class Airflow(AirflowApi):
     """A running Airflow. On SQLite it copes with only one request at a time."""
 
     def __init__(
-        self, *, version: Version, path_prefix: str, home: Path, store: Postgres | Sqlite
+        self, *, environment: str, path_prefix: str, home: Path, store: Postgres | Sqlite
     ) -> None:
+        version: Version = 2 if re.match(r"\D*2", environment) else 3
+        self.environment = environment
         self.port = free_port()
         url = f"http://{LOOPBACK}:{self.port}/{path_prefix.strip('/')}".rstrip("/")
         super().__init__(url=url, version=version)
+        self.has_old_fab = environment == "mwaa-3.0.6"
         self.database: DatabaseKind = "sqlite" if isinstance(store, Sqlite) else "postgres"
         self.database_url = store.url
         self.dags_folder = home / "dags"
         self.logs_folder = home / "logs"  # Task logs, and each service's output as <name>.log.
         self._home = home
         self._store = store
-        self._tools = tool_environment(f"airflow{version}")
+        self._tools = tool_environment(environment)
         self._env: dict[str, str] = {}
         self._api_command = "webserver" if self._is_legacy else "api-server"
         self._services: dict[str, Service] = {}
@@ -193,6 +197,9 @@ class Airflow(AirflowApi):
             )
         else:
             settings = airflow3_settings(url=self.url, port=self.port, on_sqlite=on_sqlite)
+        if self.has_old_fab:
+            backends = "airflow.providers.fab.auth_manager.api.auth.backend"
+            settings["fab.auth_backends"] = f"{backends}.basic_auth,{backends}.session"
         return {
             **isolated_environment(),
             **as_variables(settings | {"database.sql_alchemy_conn": self._store.url}),
@@ -238,7 +245,7 @@ class Airflow(AirflowApi):
 
 @contextmanager
 def running_airflow(  # noqa: PLR0913
-    version: Version = 3,
+    version: Version | str = 3,
     *,
     database: DatabaseKind | None = None,
     path_prefix: str = "",
@@ -248,9 +255,11 @@ def running_airflow(  # noqa: PLR0913
 ) -> Iterator[Airflow]:
     """Start Airflow and wait until its DAGs can be triggered.
 
-    Without `database` it uses PostgreSQL where installed, and otherwise SQLite. `settings` are
-    named like "api_auth.jwt_expiration_time", and `env` adds variables for Airflow's processes.
+    `version` can also name an environment, such as "mwaa-3.0.6". Without `database` it uses
+    PostgreSQL where installed, and otherwise SQLite. `settings` are named like
+    "api_auth.jwt_expiration_time", and `env` adds variables for Airflow's processes.
     """
+    environment = version if isinstance(version, str) else f"airflow{version}"
     with ExitStack() as stack:
         home = stack.enter_context(scratch_folder("airflow"))
         store: Postgres | Sqlite
@@ -258,6 +267,6 @@ def running_airflow(  # noqa: PLR0913
             store = stack.enter_context(running_postgres())
         else:
             store = Sqlite(home / "airflow.db")
-        airflow = Airflow(version=version, path_prefix=path_prefix, home=home, store=store)
+        airflow = Airflow(environment=environment, path_prefix=path_prefix, home=home, store=store)
         with airflow.running(scheduler=scheduler, settings=settings or {}, env=env or {}):
             yield airflow

@@ -22,6 +22,7 @@ _MAX_PAGES = 1000
 class AirflowApi:
     username = ADMIN_USERNAME
     password = ADMIN_PASSWORD
+    has_old_fab = False  # Before 3.2.0, the FAB provider takes no token on its API for users.
 
     def __init__(self, *, url: str, version: Version) -> None:
         self.url = url
@@ -70,8 +71,11 @@ class AirflowApi:
             "last_name": "Rig",
             "roles": [role],
         }
-        self._request_as_admin("POST", f"{root}/roles", role | {"actions": actions})
-        self._request_as_admin("POST", f"{root}/users", user)
+        for path, body in (("roles", role | {"actions": actions}), ("users", user)):
+            if self.has_old_fab:
+                self._request("POST", f"{root}/{path}", body, self._basic_login)
+            else:
+                self._request_as_admin("POST", f"{root}/{path}", body)
 
     def health(self) -> dict[str, Json]:
         """Each component's state, or nothing while the API does not answer."""
@@ -90,10 +94,14 @@ class AirflowApi:
         del self._authorization  # A test may have shortened the life of tokens.
         return self._request(method, path, json, self._authorization)
 
+    @property
+    def _basic_login(self) -> dict[str, str]:
+        return urllib3.make_headers(basic_auth=f"{self.username}:{self.password}")
+
     @cached_property
     def _authorization(self) -> dict[str, str]:
         if self._is_legacy:
-            return urllib3.make_headers(basic_auth=f"{self.username}:{self.password}")
+            return self._basic_login
         # The token lasts a day and survives restarts, so a test that trips the login throttle
         # does not lock the rig out.
         login = {"username": self.username, "password": self.password}

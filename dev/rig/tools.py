@@ -1,6 +1,7 @@
 """Virtual environments for tools whose pins clash with ours, made on first use under .rig/."""
 
 import fcntl
+import filecmp
 import shutil
 import subprocess
 import sys
@@ -10,12 +11,19 @@ from pathlib import Path
 
 from rig.errors import CommandFailed, Unavailable
 from rig.isolation import isolated_environment
-from rig.processes import run
+from rig.processes import run, scratch_folder
 
 RIG = Path(__file__).resolve().parent
 CHECKOUT = RIG.parents[1]
 
-_NEWEST_PYTHON = {"airflow2": (3, 12), "airflow3": (3, 14)}
+MWAA_ENVIRONMENTS = ("mwaa-2.11.0", "mwaa-2.11.2", "mwaa-3.0.6", "mwaa-3.2.1", "mwaa-3.3.1")
+NEWEST_AIRFLOW = "airflow-3.4.0"
+
+_WITH_DAGBELL = dict.fromkeys(MWAA_ENVIRONMENTS, "dagbell[airflow]") | {NEWEST_AIRFLOW: "dagbell"}
+_NEWEST_PYTHON = {
+    **dict.fromkeys(("airflow2", "mwaa-2.11.0", "mwaa-2.11.2", "mwaa-3.0.6"), (3, 12)),
+    **dict.fromkeys(("airflow3", "mwaa-3.2.1", "mwaa-3.3.1", NEWEST_AIRFLOW), (3, 14)),
+}
 # These two execute the functions' bundles.
 _ON_LAMBDAS_PYTHON = {"lambda", "ministack"}
 
@@ -37,10 +45,17 @@ def lambda_python() -> Path | None:
     return None
 
 
+def pins_of(name: str) -> Path:
+    return RIG / "environments" / f"{name}.txt"
+
+
 def tool_environment(name: str) -> Path:
-    """The folder of an environment that holds exactly what environments/<name>.txt pins."""
+    """The folder of an environment that holds exactly what its file pins.
+
+    One that stands for a release of Airflow also holds dagbell, as the checkout has it now.
+    """
     _require_supported_python(name)
-    pins = RIG / "environments" / f"{name}.txt"
+    pins = pins_of(name)
     folder = (CHECKOUT / ".rig").resolve() / name  # Checkouts may share one through a link.
     stamp = folder / "made-from"
     python = (lambda_python() if name in _ON_LAMBDAS_PYTHON else None) or Path(
@@ -49,11 +64,13 @@ def tool_environment(name: str) -> Path:
     # Scripts in a virtual environment hold its path, so a moved checkout needs a new one.
     recipe = f"{folder}\n{python}\n{sys.version}\n{pins.read_text()}"
     folder.parent.mkdir(exist_ok=True)
-    with folder.with_suffix(".lock").open("w") as lock:
+    with folder.with_name(f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Another test run may be making it right now.
         if not stamp.exists() or stamp.read_text() != recipe:
             _install(folder, pins, python)
             stamp.write_text(recipe)
+        if name in _WITH_DAGBELL:
+            _install_dagbell(_WITH_DAGBELL[name], folder, pins)
     return folder
 
 
@@ -71,14 +88,27 @@ def _install(folder: Path, pins: Path, python: Path) -> None:
     if not find_spec("uv"):
         raise Unavailable("uv is not installed. Run `make setup`.")
     shutil.rmtree(folder, ignore_errors=True)
-    uv = [sys.executable, "-m", "uv", "--quiet", "--no-python-downloads"]
-    env = isolated_environment()
+    # Airflow is large, and imports little of itself, so it is left to compile what it imports.
+    options = ["--compile-bytecode"] if folder.name in _ON_LAMBDAS_PYTHON else []
     try:
-        run([*uv, "venv", "--python", python, folder], env=env)
-        run(
-            [*uv, "pip", "sync", "--compile-bytecode", "--python", folder, pins],
-            env=env,
-            timeout=900,
-        )
+        _uv("venv", "--python", python, folder)
+        _uv("pip", "sync", *options, "--python", folder, pins)
     except CommandFailed as error:
         raise Unavailable(f"{folder.name} could not be installed. {error}") from None
+
+
+def _install_dagbell(requirement: str, folder: Path, pins: Path) -> None:
+    """Resolve it under the pins, as MWAA does with a user's requirements. A clash is a failure."""
+    with scratch_folder("wheel") as built:
+        _uv("build", "--wheel", "--python", sys.executable, "--out-dir", built, CHECKOUT)
+        (wheel,) = built.glob("*.whl")
+        installed = folder / "installed.whl"
+        if not (installed.exists() and filecmp.cmp(wheel, installed, shallow=False)):
+            options = ["--reinstall-package=dagbell", f"--constraints={pins}"]
+            _uv("pip", "install", "--python", folder, *options, f"{requirement} @ {wheel.as_uri()}")
+            shutil.copyfile(wheel, installed)
+
+
+def _uv(*arguments: str | Path) -> None:
+    command = [sys.executable, "-m", "uv", "--quiet", "--no-python-downloads", *arguments]
+    run(command, env=isolated_environment(), timeout=900)

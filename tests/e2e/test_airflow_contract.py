@@ -1,4 +1,4 @@
-"""The Airflow client against real 3.3, real 2.11 and both fakes, so that the fakes cannot drift."""
+"""The Airflow client against four real Airflows and both fakes, so that the fakes cannot drift."""
 
 import time
 import uuid
@@ -8,6 +8,7 @@ from functools import partial
 import boto3
 import pytest
 
+import rig
 from dagbell.airflow.auth import SignIn, client_session, password_session, token_session
 from dagbell.airflow.client import Airflow
 from dagbell.airflow.history import Cursor, History
@@ -22,12 +23,37 @@ from dagbell_cli.airflow import xcoms
 from dagbell_cli.airflow.api import Api, RefusedError, UnavailableError
 from fakes.airflow import FakeAirflow, running_fake_airflow
 from fakes.mwaa import ENVIRONMENT, boto_variables, running_fake_mwaa
+from rig.tools import NEWEST_AIRFLOW
 
 DAG = "contract_orders"
 LEAST = [("can_edit", f"DAG:{DAG}"), ("can_create", f"DAG Run:{DAG}")]
 
+AIRFLOW_2 = pytest.param("airflow2", marks=pytest.mark.slow)
+REAL_3 = [
+    "airflow3",
+    pytest.param("oldest_airflow3", marks=pytest.mark.slow),
+    pytest.param("newest_airflow", marks=pytest.mark.slow),
+]
 
-@pytest.fixture(params=["airflow3", "airflow2", "fake3", "fake2"])
+
+def accepting_runs(environment):
+    settings = {"dag_processor.min_file_process_interval": "3600"}
+    return rig.running_airflow(environment, path_prefix="/air", scheduler=False, settings=settings)
+
+
+@pytest.fixture(scope="module")
+def oldest_airflow3():
+    with accepting_runs("mwaa-3.0.6") as airflow:
+        yield airflow
+
+
+@pytest.fixture(scope="module")
+def newest_airflow():
+    with accepting_runs(NEWEST_AIRFLOW) as airflow:
+        yield airflow
+
+
+@pytest.fixture(params=[*REAL_3, AIRFLOW_2, "fake3", "fake2"])
 def server(request):
     if request.param.startswith("fake"):
         with running_fake_airflow(int(request.param[-1]), "/air") as fake:
@@ -118,7 +144,7 @@ def test_client_credentials_without_keycloak_defer(server):
     assert deferral(client_session, transport(), server.url, login) == Defer.NO_CLIENT_LOGIN
 
 
-@pytest.mark.parametrize("server", ["airflow3", "fake3"], indirect=True)
+@pytest.mark.parametrize("server", [*REAL_3, "fake3"], indirect=True)
 def test_a_token_is_sent_without_a_login(server):
     http, run = transport(), new_run()
     login = {"username": server.username, "password": server.password}
@@ -277,7 +303,7 @@ def test_a_user_of_one_dag_is_told_from_a_user_of_all(server, monkeypatch):
         as_person(server, monkeypatch, username, "password").require_every_dag()
 
 
-@pytest.mark.parametrize("server", ["airflow3", "airflow2"], indirect=True)
+@pytest.mark.parametrize("server", [*REAL_3, AIRFLOW_2], indirect=True)
 def test_an_xcom_entry_that_has_gone_is_told_from_one_out_of_reach(server, monkeypatch):
     api = as_person(server, monkeypatch)
     entry = {"dag_id": DAG, "run_id": "gone", "task_id": "task", "key": "a/b", "map_index": -1}

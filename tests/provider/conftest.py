@@ -1,21 +1,18 @@
-"""Airflows with the provider installed, two slots each, and sensor workflows on the emulator."""
+"""Airflows with two slots and dagbell installed as on MWAA, and sensor workflows to read."""
 
 import json
 import shutil
-import sys
 from contextlib import contextmanager
-from importlib import metadata
 from pathlib import Path
 
 import pytest
 
 import rig
 from fakes.server import Response, serving
-from rig.processes import run
 from rig.tools import CHECKOUT
 
 WORKFLOWS = ("payments", "refunds", "idle")
-NOT_IN_AIRFLOW = ("aws-lambda-powertools", "ijson", "phonenumbers", "python-stdnum")
+AIRFLOW_2, AIRFLOW_3 = "mwaa-2.11.2", "mwaa-3.3.1"
 
 
 @pytest.fixture(scope="session")
@@ -48,13 +45,7 @@ def log_server_port():
 @pytest.fixture(scope="session")
 def start_airflow(sensor_aws, sensor_stack, log_server_port, tmp_path_factory):
     site = tmp_path_factory.mktemp("site")
-    install = [sys.executable, "-m", "uv", "--quiet", "pip", "install", "--python", sys.executable]
-    lacking = [f"{name}=={metadata.version(name)}" for name in NOT_IN_AIRFLOW]
-    run(
-        [*install, "--no-deps", "--target", site, CHECKOUT, *lacking],
-        env=rig.isolated_environment(),
-    )
-    (site / "loopback.py").write_text("def hostname(): return '127.0.0.1'")
+    shutil.copy(Path(__file__).with_name("loopback.py"), site)
 
     (deployed,) = sensor_aws.client("cloudformation").describe_stacks(StackName="waits")["Stacks"]
     outputs = {each["OutputKey"]: each["OutputValue"] for each in deployed["Outputs"]}
@@ -79,6 +70,8 @@ def start_airflow(sensor_aws, sensor_stack, log_server_port, tmp_path_factory):
         # Airflow 3 can report a worker's exit this many seconds late, and then fails the task if
         # it has been queued again meanwhile. So the DAGs' intervals and timeouts are all longer.
         "workers.min_heartbeat_interval": "1",
+        "dag_processor.min_file_process_interval": "3600",  # No test changes a DAG's file.
+        "scheduler.min_file_process_interval": "3600",  # Airflow 2's name for it.
         "core.hostname_callable": "loopback.hostname",
         "logging.worker_log_server_port": log_server_port,
         "logging.trigger_log_server_port": log_server_port,
@@ -86,9 +79,9 @@ def start_airflow(sensor_aws, sensor_stack, log_server_port, tmp_path_factory):
     }
 
     @contextmanager
-    def start(version, *dag_files):
+    def start(environment, *dag_files):
         with rig.running_airflow(
-            version, database="postgres", settings=settings, env=env
+            environment, database="postgres", settings=settings, env=env
         ) as airflow:
             files = (*dag_files, Path(__file__).with_name("sensor_dags.py"))
             wanted = {shutil.copy(file, airflow.dags_folder) for file in files}
@@ -115,7 +108,7 @@ def start_airflow(sensor_aws, sensor_stack, log_server_port, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def airflow(start_airflow):
-    with start_airflow(3, *(CHECKOUT / "examples/dags").glob("*.py")) as started:
+    with start_airflow(AIRFLOW_3, *(CHECKOUT / "examples/dags").glob("*.py")) as started:
         yield started
 
 
@@ -125,11 +118,13 @@ def triggerer(airflow):
         yield service
 
 
-@pytest.fixture(scope="session", params=[2, 3], ids="airflow{}".format)
+@pytest.fixture(
+    scope="session", params=[pytest.param(AIRFLOW_2, marks=pytest.mark.slow), AIRFLOW_3]
+)
 def any_airflow(request, start_airflow):
     """Each version with its triggerer. Airflow 2 comes first, and stops once its tests are done."""
-    if request.param == 2:
-        with start_airflow(2) as legacy, legacy.triggerer():
+    if request.param == AIRFLOW_2:
+        with start_airflow(AIRFLOW_2) as legacy, legacy.triggerer():
             yield legacy
     else:
         request.getfixturevalue("triggerer")

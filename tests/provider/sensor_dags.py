@@ -102,6 +102,10 @@ with dag("too_old"):
     arrival("fails", **options)
     arrival("skips", soft_fail=True, **options)
 
+with dag("both_sensors"):
+    RecordIdSensor(task_id="queue", aws_conn_id="dagbell_payments", poke_interval=5)
+    arrival("arrival")
+
 with dag("swapped"):
     arrival("arrival", aws_conn_id="dagbell_payments")
     RecordIdSensor(task_id="queue", aws_conn_id="dagbell_arrivals")

@@ -1,7 +1,6 @@
 """The sensor's and the trigger's own code, in Airflow's Python, against a failing DynamoDB."""
 
 import json
-import os
 
 import pytest
 
@@ -9,7 +8,7 @@ import rig
 from dagbell.contract.tables import arrival_key
 from fakes.server import Response, serving
 from rig.processes import run
-from rig.tools import CHECKOUT, tool_environment
+from rig.tools import tool_environment
 
 SCRIPT = """
 import asyncio, pathlib, time
@@ -32,8 +31,10 @@ asyncio.run(main())
 """
 
 
-@pytest.mark.parametrize("version", [2, 3])
-def test_an_outage_fails_nothing_and_a_slow_answer_blocks_no_loop(version, tmp_path):
+@pytest.mark.parametrize(
+    "environment", [pytest.param("mwaa-2.11.2", marks=pytest.mark.slow), "mwaa-3.3.1"]
+)
+def test_an_outage_fails_nothing_and_a_slow_answer_blocks_no_loop(environment, tmp_path):
     item = {"key": {"S": arrival_key("a")}, "arrived_at": {"N": "1"}, "expires_at": {"N": "1e10"}}
     # A look tries twice: the sensor's fails, and so does the trigger's first.
     failures, loop_turned = [Response(503, {})] * 4, []
@@ -51,11 +52,9 @@ def test_an_outage_fails_nothing_and_a_slow_answer_blocks_no_loop(version, tmp_p
         env = rig.isolated_environment() | {
             "AIRFLOW_HOME": str(tmp_path),
             "AIRFLOW_CONN_FAILING": json.dumps({"conn_type": "aws", "extra": extra}),
-            "PYTHONPATH": os.pathsep.join(
-                str(CHECKOUT / each) for each in ("functions", "provider")
-            ),
+            "PYTHONPATH": "",
         }
-        python = tool_environment(f"airflow{version}") / "bin/python"
+        python = tool_environment(environment) / "bin/python"
         run([python, "-c", SCRIPT], env=env, cwd=tmp_path)
 
     assert loop_turned == [True]

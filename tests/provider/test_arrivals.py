@@ -28,6 +28,7 @@ def new_ids(count):
     return [f"ord_{uuid.uuid4().hex}" for _ in range(count)]
 
 
+@pytest.mark.slow
 def test_ten_runs_each_wait_for_their_own_record_in_two_slots(any_airflow, publish):
     airflow, ids = any_airflow, new_ids(10)
     early, sooner, later = ids[:3], ids[3:6], ids[6:]
@@ -68,6 +69,7 @@ def test_rescheduling_and_poking_wait_for_all_of_several_records(any_airflow, pu
         assert results(any_airflow, run_id, task_id) == [[first, second]]
 
 
+@pytest.mark.slow
 def test_an_arrival_before_since_times_out_without_a_retry(any_airflow, publish):
     ids = new_ids(1)
     publish(*ids)
@@ -77,6 +79,7 @@ def test_an_arrival_before_since_times_out_without_a_retry(any_airflow, publish)
     wait_for_log(any_airflow, run_id, "fails", f"Not seen within 12 seconds: '{ids[0]}'")
 
 
+@pytest.mark.slow
 def test_each_sensor_names_the_other_when_given_its_connection(airflow):
     run_id = start(airflow, "swapped", ids="ord_1")
 

@@ -55,6 +55,7 @@ def test_scan_finds_what_the_stock_sensor_left_and_scrub_removes_it(command, air
     assert "XCom" not in [each["place"] for each in command("scan")[1]["findings"]]
 
 
+@pytest.mark.slow
 def test_access_lists_users_and_logins_with_inherited_rights(command, airflow):
     airflow.create_user("analyst", "password", [("can_read", "XComs")])
     airflow.create_user("outsider", "password", [("can_read", "Pools")])

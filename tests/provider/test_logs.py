@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
+
 import rig
 from tests.provider.tasks import log_of, wait_for_log, wait_for_tasks
 from tests.support.dag_runs import start, wait_for_states
+
+pytestmark = pytest.mark.slow
 
 CARD = "4111111111111111"
 

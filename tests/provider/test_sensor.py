@@ -20,6 +20,7 @@ def test_the_provider_is_listed(airflow):
     ]
 
 
+@pytest.mark.slow
 def test_airflow_knows_the_providers_sensors_and_triggers(airflow):
     described = airflow.cli("providers", "get", "dagbell", "--full", "--output", "json")
 
@@ -68,6 +69,7 @@ def test_a_poking_sensor_gets_its_ids(airflow, payments):
     payments.queue.wait_until_drained()
 
 
+@pytest.mark.slow
 def test_a_mistaken_rule_is_refused_when_the_dag_is_parsed(airflow):
     ((refusal,),) = results(airflow, start(airflow, "mistaken"), "refusal")
 
@@ -95,6 +97,7 @@ def test_a_worker_that_is_killed_after_its_receive_loses_nothing(airflow, trigge
     payments.queue.wait_until_drained()
 
 
+@pytest.mark.slow
 def test_ten_waiting_sensors_leave_two_slots_free(airflow, triggerer):
     crowd = start(airflow, "crowd")
     wait_for_states(airflow, crowd, "deferred", "up_for_reschedule")
@@ -111,7 +114,8 @@ def test_a_planted_address_is_nowhere_in_airflow(airflow, payments):
     assert PLANTED not in airflow.dump_database() + airflow.logs()
 
 
-@pytest.mark.parametrize("any_airflow", [2], indirect=True)
+@pytest.mark.slow
+@pytest.mark.parametrize("any_airflow", ["mwaa-2.11.2"], indirect=True)
 def test_the_sensor_scan_and_access_work_on_airflow_2(any_airflow, payments, cleanup):
     legacy = any_airflow
     for dag_id, waiting in (("by_defer", "deferred"), ("by_reschedule", "up_for_reschedule")):

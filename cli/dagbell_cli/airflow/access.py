@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from dagbell.core.errors import ConfigError, DagbellError
-from dagbell_cli.airflow.api import Api, CaBundle, Json, Mwaa, Url, Username
+from dagbell_cli.airflow.api import FAB_TOO_OLD, Api, CaBundle, Json, Mwaa, Url, Username
 from dagbell_cli.airflow.listings import Gaps, Reader
 from dagbell_cli.common.failures import FAILURE
 from dagbell_cli.common.options import AsJson
@@ -23,8 +23,7 @@ _RESOURCES = {
     "All Audit Logs": "audit log",
 }
 _TABLES = {
-    "xcom": "XCom",
-    "_xcom_archive": "XCom",
+    **dict.fromkeys(("xcom", "xcom_v1", "xcom_v2", "_xcom_archive"), "XCom"),
     "dag_run": "run conf",
     "asset_event": "asset events",
     "dataset_event": "asset events",
@@ -61,7 +60,8 @@ def access(
     gaps = Gaps()
     users = list(_users(Reader(api, gaps)))
     if gaps and not users and not database_url:
-        raise DagbellError(f"Listing users needs the FAB auth manager and an admin user. {gaps}")
+        why = f"Listing users needs the FAB auth manager and an admin user. {gaps}"
+        raise DagbellError(FAB_TOO_OLD if FAB_TOO_OLD in gaps.counts else why)
     logins = list(_logins(database_url)) if database_url else []
     if as_json:
         show_json({"users": users, "database_logins": logins, "unread": str(gaps) or None})

@@ -18,7 +18,7 @@ import urllib3
 from pydantic import TypeAdapter, ValidationError
 from urllib3.exceptions import HTTPError
 
-from dagbell.airflow.auth import LEAST_VERSION, SESSION_OPENERS, SignIn
+from dagbell.airflow.auth import LEAST_VERSION, NEWEST_TESTED_VERSION, SESSION_OPENERS, SignIn
 from dagbell.airflow.mwaa import mwaa_session
 from dagbell.airflow.transport import REPLY_TOO_LARGE, Pool, Reply, Transport
 from dagbell.config import values
@@ -52,6 +52,11 @@ CaBundle = Annotated[
         help="The PEM file of the private authority that signed Airflow's certificate.",
     ),
 ]
+
+FAB_TOO_OLD = (
+    "Airflow accepts your login, but its FAB provider takes no token on the API for users before "
+    "version 3.2.0. Upgrade apache-airflow-providers-fab, or see Security > Users in the UI."
+)
 
 _SECONDS_FOR_A_CALL = 60
 # Airflow fetches a whole log before it sends the first line.
@@ -107,6 +112,11 @@ class Api:
                 f"Airflow {self.version} is older than {LEAST_VERSION}, the least supported "
                 "version. Some of what it stores may go unread."
             )
+        if self._session.is_newer_than_tested:
+            warn(
+                f"Airflow {self.version} is newer than {NEWEST_TESTED_VERSION}, the newest tested "
+                "version. It may store data in places that go unread. Look for a newer dagbell."
+            )
 
     @classmethod
     def connect(
@@ -146,7 +156,7 @@ class Api:
     def call(self, method: str, path: str, **query: object) -> Json | None:
         """The reply's JSON, or None for a 404. Paths under /auth are outside the API's root."""
         try:
-            return dict(self._successful(partial(self._send, method, path, query)).fields)
+            return dict(self._successful(path, partial(self._send, method, path, query)).fields)
         except NotFoundError:
             return None
 
@@ -167,7 +177,7 @@ class Api:
             return Reply(response.status, _error_fields(response), {}, None)
 
         try:
-            self._successful(send)
+            self._successful(path, send)
             if not responses[-1].headers.get("Content-Type", "").startswith(media_type):
                 raise UnavailableError("Something other than Airflow answered, such as a login.")
             yield from responses[-1].stream(_CHUNK_BYTES)
@@ -190,7 +200,7 @@ class Api:
                 "Use one with can_read on DAGs."
             ) from None
 
-    def _successful(self, send: Callable[[], Reply]) -> Reply:
+    def _successful(self, path: str, send: Callable[[], Reply]) -> Reply:
         """Send a request, again if need be and after a new login, and raise unless it succeeds."""
         reply = _with_retries(send)
         if reply.status in _REFUSED and self._may_have_expired(reply):
@@ -204,6 +214,9 @@ class Api:
             return reply
         if reply.status == HTTPStatus.NOT_FOUND:
             raise NotFoundError("Airflow answered 404.")
+        is_fab_with_token = path.startswith("/auth/fab/") and not self.is_airflow_2
+        if reply.status == HTTPStatus.UNAUTHORIZED and is_fab_with_token:  # A mere user gets 403.
+            raise RefusedError(FAB_TOO_OLD)
         if reply.status in _REFUSED:
             check = "password and permissions" if self.is_airflow_2 else "permissions"
             raise RefusedError(f"Airflow answered {reply.status}. Check the user's {check}.")

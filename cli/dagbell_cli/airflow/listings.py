@@ -1,17 +1,37 @@
-"""Reads Airflow's paged listings to their end, and keeps count of whatever could not be read."""
+"""Reads Airflow's paged listings within a scope, and keeps count of whatever could not be read."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 
-from dagbell_cli.airflow.api import Api, Json, TooLargeError, UnavailableError
-from dagbell_cli.airflow.scope import Scope
+from dagbell_cli.airflow.api import Api, Json, TooLargeError, UnavailableError, path_of
 from dagbell_cli.common.output import progress_bar
 
 _MAX_PAGE_SIZE = 100  # Airflow's default maximum.
 # After this many single entries in a row have failed, the fault is Airflow's and not theirs.
 _MAX_SKIPS = 10
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The part of Airflow that a command was asked to read."""
+
+    dag_ids: Sequence[str] = ()  # Empty for all DAGs.
+    since: float | None = None  # In seconds since 1970.
+
+    @property
+    def dags_in_paths(self) -> Sequence[str]:
+        """How the API's paths name the DAGs."""
+        return self.dag_ids or ["~"]
+
+    def has_dag(self, dag_id: str | None) -> bool:
+        return not self.dag_ids or dag_id in self.dag_ids
+
+    def has_time(self, time: str | None) -> bool:
+        """No time, as for a run that has not ended, counts as now."""
+        return not (self.since and time) or datetime.fromisoformat(time).timestamp() >= self.since
 
 
 @dataclass
@@ -102,3 +122,37 @@ class Reader:
         if page is None or key not in page:
             raise UnavailableError("This Airflow does not offer it through its API.")
         return page[key], page["total_entries"]
+
+
+def runs(reader: Reader, description: str) -> Iterator[Json]:
+    for dag_id in reader.scope.dags_in_paths:
+        path = path_of("dags", dag_id, "dagRuns")
+        for run in reader.items(description, path, "dag_runs", order_by="id"):
+            if reader.scope.has_time(run.get("end_date")):
+                yield run
+
+
+def tasks(reader: Reader, description: str) -> Iterator[tuple[str, Json]]:
+    """Each task instance, after its path in the API.
+
+    They are listed run by run, as no order of all task instances holds still while tasks run.
+    """
+    for run in runs(reader, description):
+        if "/" in run["dag_run_id"]:
+            reader.gaps.note("Airflow's API cannot reach the tasks of a run whose ID has a slash.")
+            continue
+        path = path_of("dags", run["dag_id"], "dagRuns", run["dag_run_id"], "taskInstances")
+        listed = list(reader.quiet_items(path, "task_instances"))
+        distinct = {(task["task_id"], *address_of(task).items()): task for task in listed}
+        if displaced := len(listed) - len(distinct):  # Each repeat took another's place.
+            reader.gaps.note("A run's tasks changed while they were listed. Scan again.", displaced)
+        for task in distinct.values():
+            if reader.scope.has_time(task["end_date"]):
+                yield path + path_of(task["task_id"]), task
+
+
+def address_of(item: Json) -> Json:
+    """The query that tells an instance of a task, or its XCom, from those of the task's others."""
+    # Airflow 3.4 puts the instances of loops and of mapped tasks in regions.
+    names = ("region_id", "region_index") if item.get("region_id") else ("map_index",)
+    return {name: item[name] for name in names}

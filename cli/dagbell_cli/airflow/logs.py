@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from dagbell_cli.airflow import runs
 from dagbell_cli.airflow.api import Api, Json, NotFoundError, UnavailableError
 from dagbell_cli.airflow.detection import kinds_in_log_line
-from dagbell_cli.airflow.listings import Reader
+from dagbell_cli.airflow.listings import Reader, address_of, tasks
 
 _MAX_LINE_BYTES = 1_000_000
 _OVERLAP_BYTES = 1000  # More than any one finding takes.
@@ -26,7 +25,7 @@ _NO_LOG = (
 
 def kinds_by_log(reader: Reader) -> Iterator[tuple[Json, set[str]]]:
     """A task instance for each of its tries, with the kinds found in what could be read."""
-    for path, task in runs.tasks(reader, "Task logs, by run"):
+    for path, task in tasks(reader, "Task logs, by run"):
         for try_number in range(1, task["try_number"] + 1):
             kinds: set[str] = set()
             with reader.gaps.noting(1):
@@ -40,8 +39,8 @@ def _log(api: Api, path: str, task: Json, try_number: int) -> Iterator[str]:
     chunks = api.stream(
         f"{path}/logs/{try_number}",
         "text/plain" if api.is_airflow_2 else "application/x-ndjson",
-        map_index=task["map_index"],
         full_content="true",
+        **address_of(task),
     )
     lines = islice(lines_of(chunks), 1 if api.is_airflow_2 else 0, None)  # There, the host's name.
     has_lines = is_partial = False

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from dagbell_cli.airflow import runs, xcoms
+from dagbell_cli.airflow import xcoms
 from dagbell_cli.airflow.api import Api, path_of
-from dagbell_cli.airflow.listings import Reader
+from dagbell_cli.airflow.listings import Reader, address_of, runs, tasks
 
 Stored = Iterator[tuple[str | None, object]]  # Each value, with its DAG.
 
@@ -31,7 +31,7 @@ def _xcom(reader: Reader) -> Stored:
 
 
 def _run_conf(reader: Reader) -> Stored:
-    return ((run["dag_id"], run["conf"]) for run in runs.runs(reader, "Runs"))
+    return ((run["dag_id"], run["conf"]) for run in runs(reader, "Runs"))
 
 
 def _asset_events(reader: Reader) -> Stored:
@@ -50,9 +50,10 @@ def _audit_log(reader: Reader) -> Stored:
 
 
 def _task_state(reader: Reader) -> Stored:
-    for path, task in runs.tasks(reader, "Task state, by run"):
-        only = {"map_index": task["map_index"]}
-        for entry in reader.quiet_items(f"{path}/state-store", "task_state_store", only):
+    for path, task in tasks(reader, "Task state, by run"):
+        for entry in reader.quiet_items(
+            f"{path}/state-store", "task_state_store", address_of(task)
+        ):
             if reader.scope.has_time(entry["updated_at"]):
                 yield task["dag_id"], [entry["key"], entry["value"]]
 

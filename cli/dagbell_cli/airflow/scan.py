@@ -19,11 +19,10 @@ from dagbell_cli.airflow.api import (
     path_of,
 )
 from dagbell_cli.airflow.detection import kinds_in
-from dagbell_cli.airflow.listings import Gaps, Reader
+from dagbell_cli.airflow.listings import Gaps, Reader, Scope
 from dagbell_cli.airflow.logs import kinds_by_log
 from dagbell_cli.airflow.places import places_of
 from dagbell_cli.airflow.poking import PokingSensor, poking_sensors
-from dagbell_cli.airflow.scope import Scope
 from dagbell_cli.common.failures import FAILURE
 from dagbell_cli.common.options import AsJson
 from dagbell_cli.common.output import say, show_json, show_table, warn

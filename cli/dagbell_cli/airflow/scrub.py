@@ -12,15 +12,7 @@ import typer
 
 from dagbell.core.errors import DagbellError
 from dagbell_cli.airflow import xcoms
-from dagbell_cli.airflow.api import (
-    Api,
-    CaBundle,
-    Json,
-    Mwaa,
-    Url,
-    Username,
-    path_of,
-)
+from dagbell_cli.airflow.api import Api, CaBundle, Json, Mwaa, Url, Username, path_of
 from dagbell_cli.airflow.listings import Gaps, Reader
 from dagbell_cli.common.failures import FAILURE
 from dagbell_cli.common.options import AsJson, DryRun, Yes, seconds_in

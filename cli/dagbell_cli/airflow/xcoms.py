@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from dagbell_cli.airflow import runs
 from dagbell_cli.airflow.api import Api, Json, UnavailableError, path_of
-from dagbell_cli.airflow.listings import Reader
+from dagbell_cli.airflow.listings import Reader, address_of, runs
 
 _MAX_DEPTH = 10
 _FIRST_WITH_STRINGIFY = "2.10"
@@ -22,7 +21,7 @@ def entries(reader: Reader) -> Iterator[Json]:
             yield from reader.items("XCom", path, "xcom_entries")
         return
     # Airflow 2 does not say which run an entry belongs to.
-    for run in runs.runs(reader, "XCom, by run"):
+    for run in runs(reader, "XCom, by run"):
         path = path_of("dags", run["dag_id"], "dagRuns", run["dag_run_id"])
         for entry in reader.quiet_items(f"{path}/taskInstances/~/xcomEntries", "xcom_entries"):
             yield entry | {"run_id": run["dag_run_id"]}
@@ -33,7 +32,7 @@ def value_of(api: Api, entry: Json) -> Any:  # noqa: ANN401
     # Older versions refuse this option, and give every value as the text that Python prints for it.
     is_printed = api.is_older_than(_FIRST_WITH_STRINGIFY)
     options = {} if is_printed else {"stringify": "false"}
-    found = api.call("GET", _path(entry), map_index=entry["map_index"], **options)
+    found = api.call("GET", _path(entry), **address_of(entry), **options)
     if found is None:
         _require_gone(api, entry)
         return None
@@ -47,7 +46,7 @@ def value_of(api: Api, entry: Json) -> Any:  # noqa: ANN401
 
 def delete(api: Api, entry: Json) -> bool:
     """False if the entry had gone already."""
-    if api.call("DELETE", _path(entry), map_index=entry["map_index"]) is not None:
+    if api.call("DELETE", _path(entry), **address_of(entry)) is not None:
         return True
     _require_gone(api, entry)
     return False
@@ -55,8 +54,7 @@ def delete(api: Api, entry: Json) -> bool:
 
 def _require_gone(api: Api, entry: Json) -> None:
     """Check a 404 against the listing, as Airflow also gives one for a path it cannot route."""
-    only = {"xcom_key": entry["key"], "map_index": entry["map_index"]}
-    listed = api.call("GET", _listing_path(entry), **only)
+    listed = api.call("GET", _listing_path(entry), xcom_key=entry["key"], **address_of(entry))
     if listed is None or listed.get("total_entries") != 0:
         raise UnavailableError(
             "Airflow lists the entry but cannot find it, as when a key or run ID has a slash."

@@ -21,6 +21,7 @@ LOGIN_REFUSALS = frozenset(
 )
 REFUSALS = LOGIN_REFUSALS | {Defer.FORBIDDEN}
 LEAST_VERSION = "2.10"
+NEWEST_TESTED_VERSION = "3.4"
 
 _AIRFLOW_3_API = "/api/v2"
 _AIRFLOW_2_API = "/api/v1"
@@ -55,6 +56,10 @@ class Session:
         """False if Airflow's version does not start with two numbers."""
         own = _release(self.version)
         return bool(own) and own < _release(version)
+
+    @property
+    def is_newer_than_tested(self) -> bool:
+        return _release(self.version) > _release(NEWEST_TESTED_VERSION)
 
     def token_refusal(self, reply: Reply) -> DeferError | None:
         """The deferral if this session is new, and the reply refuses its token."""

@@ -7,10 +7,9 @@ from functools import cached_property
 from typing import Any
 
 from dagbell.core.errors import AWS_ERRORS, error_code
-from dagbell_airflow.arrivals.connection import connect
 from dagbell_airflow.arrivals.options import seconds_of, wanted_ids
 from dagbell_airflow.arrivals.table import Look, raise_if_lasting
-from dagbell_airflow.arrivals.trigger import RecordsArrived
+from dagbell_airflow.arrivals.trigger import RecordsArrived, connect
 from dagbell_airflow.compat import (
     AirflowSensorTimeout,
     AirflowSkipException,

@@ -1,23 +1,29 @@
-"""Waits in the triggerer until particular records have arrived."""
+"""Connects to a table of arrivals, and waits in the triggerer until records have arrived."""
 
 import threading
 import time
 from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
+from airflow.providers.amazon.aws.hooks.base_aws import AwsBaseHook
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
+from botocore.config import Config
 
-from dagbell_airflow.arrivals.connection import connect
-from dagbell_airflow.arrivals.table import Look
+from dagbell.core.errors import ConfigError
+from dagbell_airflow.arrivals.table import Look, missing_ids
 from dagbell_airflow.arrivals.watching import watch
 
 # Threads of our own, so that a slow AWS holds up neither the loop nor other kinds of trigger.
 _THREADS = ThreadPoolExecutor(8, thread_name_prefix="dagbell")
 _CONNECTING = threading.Lock()
 _SECONDS_TO_KEEP_A_CLIENT = 300  # A changed connection takes effect after this long.
+# By default boto3 would try DynamoDB for ten minutes. The next look is the better retry.
+_IMPATIENT = Config(
+    connect_timeout=5, read_timeout=10, retries={"mode": "standard", "total_max_attempts": 2}
+)
 
 
 class RecordsArrived(BaseTrigger):
@@ -52,6 +58,23 @@ class RecordsArrived(BaseTrigger):
         with _CONNECTING:
             look = _shared(self.aws_conn_id, time.time() // _SECONDS_TO_KEEP_A_CLIENT)
         return look(record_ids, self.since)
+
+
+def connect(aws_conn_id: str | None) -> Look:
+    hook = AwsBaseHook(aws_conn_id, client_type="dynamodb")
+    from_stack = hook.conn_config.extra_config.get("dagbell", {})
+    if table := from_stack.get("arrivals_table"):
+        hook.conn_config.botocore_config = _IMPATIENT.merge(hook.config)
+        return partial(missing_ids, hook.conn, table)
+    if "queue_url" in from_stack:
+        raise ConfigError(
+            f'Connection {aws_conn_id} is that of a workflow with mode = "sensor", which '
+            'RecordIdSensor reads. RecordArrivalSensor needs one with mode = "arrivals".'
+        )
+    raise ConfigError(
+        f"Connection {aws_conn_id} is missing, or names no table of arrivals. Make it from the "
+        'AirflowConnection output of a workflow with mode = "arrivals".'
+    )
 
 
 @lru_cache(maxsize=32)
