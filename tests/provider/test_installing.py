@@ -13,6 +13,8 @@ from tests.support.installing import uv
 
 pytestmark = pytest.mark.slow
 
+PROJECT = CHECKOUT / "pyproject.toml"
+
 each_mwaa = pytest.mark.parametrize("environment", MWAA_ENVIRONMENTS)
 
 
@@ -26,15 +28,7 @@ def test_the_airflow_extra_resolves_to_nothing_but_pinned_packages(environment, 
     pins, resolved = pins_of(environment), tmp_path / "resolved.txt"
     as_on_mwaa = ["--python-version=3.12", "--python-platform=linux", f"--constraints={pins}"]
 
-    uv(
-        "pip",
-        "compile",
-        CHECKOUT / "pyproject.toml",
-        "--extra=airflow",
-        *as_on_mwaa,
-        "-o",
-        resolved,
-    )
+    uv("pip", "compile", PROJECT, "--extra=airflow", *as_on_mwaa, "-o", resolved)
 
     assert f"apache-airflow=={environment.removeprefix('mwaa-')}" in pins_in(resolved)
     assert pins_in(resolved) <= pins_in(pins)
@@ -62,7 +56,7 @@ def test_an_extra_whose_code_logs_with_powertools_brings_it(extra, tmp_path):
     pins, resolved = CHECKOUT / "requirements-dev.txt", tmp_path / "resolved.txt"
     options = [f"--extra={extra}", f"--constraints={pins}", "--python", sys.executable]
 
-    uv("pip", "compile", CHECKOUT / "pyproject.toml", *options, "-o", resolved)
+    uv("pip", "compile", PROJECT, *options, "-o", resolved)
 
     assert "aws-lambda-powertools" in {pin.partition("==")[0] for pin in pins_in(resolved)}
 

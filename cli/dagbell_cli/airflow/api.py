@@ -18,7 +18,7 @@ import urllib3
 from pydantic import TypeAdapter, ValidationError
 from urllib3.exceptions import HTTPError
 
-from dagbell.airflow.auth import LEAST_VERSION, NEWEST_TESTED_VERSION, SESSION_OPENERS, SignIn
+from dagbell.airflow.auth import SESSION_OPENERS, SignIn
 from dagbell.airflow.mwaa import mwaa_session
 from dagbell.airflow.transport import REPLY_TOO_LARGE, Pool, Reply, Transport
 from dagbell.config import values
@@ -107,16 +107,8 @@ class Api:
 
     def __post_init__(self) -> None:
         self._renew()
-        if self.is_older_than(LEAST_VERSION):
-            warn(
-                f"Airflow {self.version} is older than {LEAST_VERSION}, the least supported "
-                "version. Some of what it stores may go unread."
-            )
-        if self._session.is_newer_than_tested:
-            warn(
-                f"Airflow {self.version} is newer than {NEWEST_TESTED_VERSION}, the newest tested "
-                "version. It may store data in places that go unread. Look for a newer dagbell."
-            )
+        if warning := self._session.version_warning():
+            warn(f"{warning} Some of what it stores may go unread.")
 
     @classmethod
     def connect(

@@ -57,9 +57,13 @@ class Session:
         own = _release(self.version)
         return bool(own) and own < _release(version)
 
-    @property
-    def is_newer_than_tested(self) -> bool:
-        return _release(self.version) > _release(NEWEST_TESTED_VERSION)
+    def version_warning(self) -> str | None:
+        said = f"Airflow {self.version} is"
+        if self.is_older_than(LEAST_VERSION):
+            return f"{said} older than {LEAST_VERSION}, the least supported version."
+        if _release(self.version) > _release(NEWEST_TESTED_VERSION):
+            return f"{said} newer than {NEWEST_TESTED_VERSION}, the newest tested version."
+        return None
 
     def token_refusal(self, reply: Reply) -> DeferError | None:
         """The deferral if this session is new, and the reply refuses its token."""

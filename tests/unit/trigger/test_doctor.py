@@ -75,6 +75,20 @@ def test_an_old_airflow_is_named_first_and_still_gets_its_runs(make_trigger, rel
     assert trigger.invoke(trigger.message("ord_1")) == []
 
 
+@pytest.mark.parametrize(
+    ("release", "is_new"), [("3.4.9", False), ("3.5.0b1", True), ("3.10.0", True), ("4.0.0", True)]
+)
+def test_an_airflow_newer_than_any_tested_gets_a_warning_and_its_runs(trigger, release, is_new):
+    trigger.airflow.release = release
+
+    first = trigger.call(DOCTOR_EVENT)["checks"][0]
+
+    assert findings(trigger) == ({"version": "warning"} if is_new else {})
+    assert ("newer than 3.4" in first["finding"]) is is_new
+    assert ("newer dagbell" in first["fix"]) is is_new
+    assert trigger.invoke(trigger.message("ord_1")) == []
+
+
 def test_dates_that_went_unread_are_not_called_ok(trigger):
     trigger.airflow.interfere = lambda each: Response(500) if "/details" in each.path else None
 

@@ -24,6 +24,10 @@ _SIGN_IN_STEPS = {
     "airflow": set(Defer) - REFUSALS,
     "login": set(Defer),
 }
+_UPGRADE = (
+    "Upgrade it. Until then, grant permissions on DAG Runs, as it has none for one DAG's runs. "
+    "Before 2.9, IDs that a DAG's params refuse are retried as airflow_error."
+)
 
 
 def report(airflow: Airflow, settings: TriggerSettings, now: float) -> dict[str, Any]:
@@ -75,8 +79,9 @@ def examine(
     except DeferError as error:
         yield from _failed_sign_in(error, dag_id)
         return
-    if session.is_older_than(LEAST_VERSION):
-        yield _old_version(session)
+    if warning := session.version_warning():
+        fix = _UPGRADE if session.is_older_than(LEAST_VERSION) else "Look for a newer dagbell."
+        yield Check("version", "warning", warning, fix)
     yield Check("credentials", "ok", "They can be read.")
     yield Check("airflow", "ok", f"Airflow {session.version} answers at {session.url}.")
     try:
@@ -100,16 +105,6 @@ def _needing_to_read(check: Check, need: str) -> Check:
     is_unread = (check.name, check.result) == ("permissions", "warning")
     finding = f"The user may not read runs, and {need}."
     return replace(check, result="failed", finding=finding) if is_unread else check
-
-
-def _old_version(session: Session) -> Check:
-    return Check(
-        "version",
-        "warning",
-        f"Airflow {session.version} is older than {LEAST_VERSION}, the least supported version.",
-        "Upgrade it. Until then, grant permissions on DAG Runs, as it has none for one DAG's runs. "
-        "Before 2.9, IDs that a DAG's params refuse are retried as airflow_error.",
-    )
 
 
 def _failed_sign_in(error: DeferError, dag_id: str) -> Iterator[Check]:
