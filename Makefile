@@ -5,19 +5,29 @@ BIN := .venv/bin
 PYTHON_READY := .venv/.installed
 NODE_READY := node_modules/.installed
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+# Three workers keep two cores busy, as the one with the servers often waits.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
 export UV_PYTHON_DOWNLOADS := never
+# Container images often set this, and each process would then compile its libraries afresh.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help setup test lint test-fast demo incidents bench soak verify-aws lock clean
+.PHONY: help setup test test-all test-slow lint test-fast demo incidents bench soak verify-aws lock clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
 
 setup: $(PYTHON_READY) $(NODE_READY) ## Install the Python and Node tools
 
-test: lint $(NODE_READY) ## Run every check and every test with coverage (ARGS go to pytest instead)
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(or $(ARGS),--cov)
+test: lint $(NODE_READY) ## Run every check and all but the slow tests, with coverage (or with ARGS)
+	$(PYTEST) -m 'not slow' $(or $(ARGS),--cov)
+
+test-slow: setup ## Test lifecycles, old versions and installation (ARGS go to pytest)
+	$(PYTEST) -m slow $(ARGS)
+
+test-all: test ## Run `make test`, then `make test-slow`
+	@$(MAKE) --no-print-directory test-slow
 
 lint: $(PYTHON_READY) ## Check style, types and import rules
 	$(BIN)/ruff check
@@ -26,7 +36,7 @@ lint: $(PYTHON_READY) ## Check style, types and import rules
 	$(BIN)/lint-imports
 
 test-fast: $(PYTHON_READY) ## Run the unit tests only (ARGS go to pytest)
-	$(BIN)/pytest --numprocesses auto tests/unit $(ARGS)
+	$(BIN)/pytest --numprocesses auto -m 'not slow' tests/unit $(ARGS)
 
 demo: setup ## Show dagbell on an emulated AWS and a real Airflow (ARGS go to the demo)
 	@PYTHONPATH=dev $(BIN)/python -m demo $(ARGS)

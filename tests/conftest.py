@@ -8,7 +8,7 @@ import pytest
 import rig
 from rig.tools import LAMBDA_PYTHON_VERSION, lambda_python
 
-pytest_plugins = ["tests.support.fixtures"]
+pytest_plugins = ["tests.support.economies", "tests.support.fixtures", "tests.support.grouping"]
 
 
 def pytest_configure(config):
@@ -21,14 +21,6 @@ def pytest_configure(config):
     for name, value in isolated.items():
         patch.setenv(name, value)
     patch.setenv("XDG_CACHE_HOME", str(config.rootpath / ".rig/cache"))
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(config, items):
-    """A folder's tests share its services and its templates, so one worker takes them all."""
-    for item in items:
-        folder = item.path.relative_to(config.rootpath / "tests").parts[0]
-        item.add_marker(pytest.mark.xdist_group(folder))
 
 
 @pytest.hookimpl(wrapper=True)

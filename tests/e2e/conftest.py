@@ -8,14 +8,20 @@ import rig
 from demo.failures import FRAGILE_DAG_ID, FRAGILE_WORKFLOW
 from demo.joining import JOIN_DAG_ID, JOIN_SETTINGS, JOIN_WORKFLOW
 from demo.story import DAILY_DAG_ID, DAILY_SETTINGS
+from tests.e2e import gathering_examples
 from tests.support.outbox import Outbox
 from tests.support.people import operators_table, signing_in
+
+# A file that changes is still parsed at once.
+PARSING_ONCE = {"dag_processor.min_file_process_interval": "3600"}
 
 
 @pytest.fixture(scope="session")
 def airflow3():
     """Executes tasks. It sits under a path prefix, so that every test also covers one."""
-    with rig.running_airflow(3, database="postgres", path_prefix="/air") as airflow:
+    with rig.running_airflow(
+        3, database="postgres", path_prefix="/air", settings=PARSING_ONCE
+    ) as airflow:
         yield airflow
 
 
@@ -29,6 +35,8 @@ def airflow2():
 @pytest.fixture(scope="session")
 def aws():
     with rig.running_aws() as account:
+        # It only warns, and takes half of each deployment. tests/infra fails on what it finds.
+        account.env["CDK_VALIDATION"] = "false"
         yield account
 
 
@@ -68,12 +76,17 @@ def stack(aws, airflow3, tmp_path_factory):
         "repairable": ("repairable", "max_ids_per_run = 1"),
         "bulk": ("contract_orders", "pack = true"),
         "packed": ("strict_orders", "pack = true"),
+        "fragile": ("book_invoices", ""),
+        "dated": (DAILY_DAG_ID, 'logical_date = "{id}"'),
+        **gathering_examples.WORKFLOWS,
     }
+    more_rights = {"dated": [("can_edit", f"DAG Run:{DAILY_DAG_ID}")]}
+    aws.client("s3").create_bucket(Bucket=gathering_examples.BUCKET)
     config = f'name = "shared"\nairflow.url = "{airflow3.url}"\n'
     config += operators_table(aws)
     for key, (dag_id, settings) in workflows.items():
         secret = f"shared/{key}/airflow"
-        rig.create_login(aws, airflow3, dag_id=dag_id, secret=secret)
+        rig.create_login(aws, airflow3, dag_id=dag_id, secret=secret, also=more_rights.get(key, ()))
         config += f'[workflows.{key}]\ndag_id = "{dag_id}"\nairflow.secret = "{secret}"\n'
         config += f"{settings}\n"
     deployment = rig.deploy(aws, config, tmp_path_factory.mktemp("stack"))

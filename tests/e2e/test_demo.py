@@ -13,6 +13,7 @@ from demo.story import tell
 from rig.tools import CHECKOUT
 
 
+@pytest.mark.slow
 def test_the_story_shows_runs_with_only_ids_and_a_dead_letter(
     stack, airflow3, signed_in, monkeypatch
 ):

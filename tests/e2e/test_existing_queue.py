@@ -32,6 +32,7 @@ def their_queue(aws):
     return arn, made["QueueUrl"]
 
 
+@pytest.mark.slow
 def test_it_feeds_a_workflow_that_every_command_can_work_with(
     aws, airflow3, their_queue, new_id, tmp_path
 ):
@@ -84,5 +85,5 @@ def test_it_feeds_a_workflow_that_every_command_can_work_with(
     assert doctor() == {}
 
     restored = settings_of(sqs, url)
-    stack.cdk("destroy", "--force")
+    stack.cdk("destroy", "--force", "--app", "cdk.out")
     assert settings_of(sqs, url) == restored

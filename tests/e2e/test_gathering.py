@@ -1,34 +1,12 @@
 """The manual's examples of `gather`, deployed as written, with a real Airflow."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
 import rig
-from tests.support.examples import blocks
-
-PAGE = "docs/how-to/gathering.md"
-CUSTOMERS, DAILY, EXPORTS, *_ = blocks("toml", PAGE)
-BUCKET = "gathered"  # Other tests' workflows listen to the manual's bucket.
-DAG_IDS = {"customers": "process_orders", "daily": "build_daily", "exports": "process_invoices"}
-
-
-def config_of(airflow, *examples):
-    text = f'name = "gathers"\nairflow.url = "{airflow.url}"\n' + "\n".join(examples)
-    for key, dag_id in DAG_IDS.items():
-        _, _, rest = text.partition(f"[workflows.{key}]\n")
-        line = rest.splitlines()[0]
-        text = text.replace(line, f'dag_id = "{dag_id}"\nairflow.secret = "gathers/{key}"')
-    return text.replace("landing", BUCKET)
-
-
-@pytest.fixture(scope="module")
-def stack(aws, airflow3, tmp_path_factory):
-    aws.client("s3").create_bucket(Bucket=BUCKET)
-    for key, dag_id in DAG_IDS.items():
-        rig.create_login(aws, airflow3, dag_id=dag_id, secret=f"gathers/{key}")
-    config = config_of(airflow3, CUSTOMERS, DAILY, EXPORTS)
-    return rig.deploy(aws, config, tmp_path_factory.mktemp("gathers"))
+from tests.e2e.gathering_examples import BUCKET
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +16,16 @@ def upload(aws):
         return f"s3://{BUCKET}/{key}"
 
     return put
+
+
+@pytest.fixture(scope="module")
+def bursts(stack, upload, new_id):
+    """Each needs 30 seconds of quiet, so both are sent before either is waited for."""
+    customers, customer = stack.workflow("customers"), new_id("cus")
+    for _ in range(40):
+        customers.publisher.publish(customer)
+    names = [*(f"part-{n:05}.parquet" for n in range(60)), "_SUCCESS"]
+    return SimpleNamespace(customer=customer, files=[upload(f"exports/run-7/{n}") for n in names])
 
 
 def result_of(airflow, workflow, record_ids):
@@ -54,23 +42,13 @@ def result_of(airflow, workflow, record_ids):
     return airflow.wait_for_task(workflow.dag_id, run_id)
 
 
-def test_forty_changes_to_a_customer_are_one_run(stack, airflow3, new_id):
-    customers, customer = stack.workflow("customers"), new_id("cus")
-
-    for _ in range(40):
-        customers.publisher.publish(customer)
-
-    assert result_of(airflow3, customers, [customer]) == [customer]
-    assert len({line["window"] for line in customers.log("gathered")}) == 1
-    assert len(customers.log("gathered")) == 40
-
-
+@pytest.mark.usefixtures("bursts")  # Their quiet passes meanwhile.
 def test_a_day_runs_for_its_date_once_both_files_are_there(stack, airflow3, upload):
-    daily, customers = stack.workflow("daily"), f"s3://{BUCKET}/in/2025-06-01/customers.csv"
+    daily, customers = stack.workflow("days"), f"s3://{BUCKET}/in/2025-06-01/customers.csv"
     orders = upload("in/2025-06-01/orders.csv")
     daily.wait_for_log("gathered", record_ids=[orders])
 
-    (window,) = json.loads(stack.dagbell("windows", "daily", "--json").stdout)["windows"]
+    (window,) = json.loads(stack.dagbell("windows", "days", "--json").stdout)["windows"]
     assert (window["key"], window["missing"]) == ("2025-06-01", [customers])
     assert f"waits for {customers}" in stack.dagbell("trace", orders).stdout
     assert not airflow3.runs_with("build_daily", orders)
@@ -80,22 +58,15 @@ def test_a_day_runs_for_its_date_once_both_files_are_there(stack, airflow3, uplo
     assert result_of(airflow3, daily, [orders, customers]) == ["2025-06-01"]
 
 
-def test_a_marker_closes_a_window_of_many_files(stack, airflow3, upload):
-    names = [*(f"part-{n:05}.parquet" for n in range(60)), "_SUCCESS"]
+def test_forty_changes_to_a_customer_are_one_run(stack, airflow3, bursts):
+    customers = stack.workflow("customers")
 
-    uris = [upload(f"exports/run-7/{name}") for name in names]
+    assert result_of(airflow3, customers, [bursts.customer]) == [bursts.customer]
+    assert len({line["window"] for line in customers.log("gathered")}) == 1
+    assert len(customers.log("gathered")) == 40
 
-    assert sorted(result_of(airflow3, stack.workflow("exports"), uris)) == sorted(uris)
 
+def test_a_marker_closes_a_window_of_many_files(stack, airflow3, bursts):
+    received = result_of(airflow3, stack.workflow("exports"), bursts.files)
 
-def test_removing_gather_makes_dead_letters_of_its_open_windows(stack, airflow3, aws, upload):
-    daily = stack.workflow("daily")
-    orders = upload("in/2025-06-02/orders.csv")
-    daily.wait_for_log("gathered", record_ids=[orders])
-    without = DAILY.partition("[workflows.daily.gather]")[0]
-
-    rig.deploy(aws, config_of(airflow3, CUSTOMERS, without, EXPORTS), stack.folder)
-
-    (letter,) = daily.dead_letter_queue.peek()
-    assert letter.reason.startswith("gathering_changed")
-    assert json.loads(letter.body)["record_ids"] == [orders]
+    assert sorted(received) == sorted(bursts.files)

@@ -65,5 +65,6 @@ def test_status_counts_waiting_messages_and_dead_letters(stack, orders, new_id, 
     assert statuses["orders"]["dead_letters"] == len(orders.dead_letters()) > 0
 
 
+@pytest.mark.slow
 def test_an_unchanged_project_has_an_empty_diff(stack):
     assert "There were no differences" in stack.cdk("diff", "--fail")

@@ -88,7 +88,9 @@ def scheduling_airflow2():
         yield airflow
 
 
-@pytest.fixture(scope="module", params=["airflow3", "scheduling_airflow2"])
+@pytest.fixture(
+    scope="module", params=["airflow3", pytest.param("scheduling_airflow2", marks=pytest.mark.slow)]
+)
 def team(request, aws, tmp_path_factory):
     airflow = request.getfixturevalue(request.param)
     shutil.copy(Path(__file__).with_name("ordinary_dags.py"), airflow.dags_folder)

@@ -93,6 +93,7 @@ def wait_for_queues(aws, process):
     )
 
 
+@pytest.mark.slow
 def test_it_checks_what_it_can_names_what_it_skips_and_leaves_nothing(start, aws, airflow3, traces):
     code, output = finish(start(aws.account))
 
@@ -124,6 +125,7 @@ def test_it_states_the_account_and_makes_nothing_without_its_number(start, aws, 
     assert "Deploying" not in output
 
 
+@pytest.mark.slow
 def test_ctrl_c_in_mid_deployment_leaves_nothing_even_if_pressed_again(start, aws, traces):
     process = start(aws.account)
     wait_for_queues(aws, process)
@@ -136,6 +138,7 @@ def test_ctrl_c_in_mid_deployment_leaves_nothing_even_if_pressed_again(start, aw
     assert traces() == []
 
 
+@pytest.mark.slow
 def test_what_a_killed_trial_left_is_removed_by_its_name(start, aws, traces):
     process = start(aws.account)
     assert any("doctor" in line for line in process.stdout)

@@ -10,12 +10,15 @@ from functools import cache
 import pytest
 from matplotlib.image import imread
 
+from incidents import drawing, playing
 from incidents.catalogue import BAD_MORNING, BEGINS, DAY, ENDS, HOUR, INCIDENTS
-from incidents.drawing import draw
-from incidents.playing import play
 from incidents.stack import FILE, synthesised
 from incidents.stage import START
+from tests.support.economies import untraced
 from tests.support.examples import TEXT
+
+# Simulated days are too long to trace, and the unit tests cover the same lines.
+play, draw = untraced(playing.play), untraced(drawing.draw)
 
 IN_TIME = 30 + 2 * 5  # alarm_after_minutes, and two watches.
 HARMLESS = ["healthy", "quiet", "burst", "blip", "old-user"]

@@ -1,11 +1,11 @@
 """Keys, MWAA, private networks, private certificates and apps of one's own."""
 
-import os
-import subprocess
-import sys
+import runpy
+from functools import partial
 from pathlib import Path
 
 import pytest
+from aws_cdk import App
 
 from fakes.mwaa import private_tls
 from tests.support.policies import ALLOWED, DENIED, NOT_GRANTED, Policies
@@ -96,11 +96,11 @@ def test_a_private_authority_ships_with_the_function_that_trusts_it(private):
     assert "ca_file" not in private.settings("other")
 
 
-def test_the_example_app_synthesises_with_its_own_resources_wired_in(tmp_path, simulate):
-    app = Path(__file__).parents[2] / "examples/own_app/app.py"
-    subprocess.run(
-        [sys.executable, app], env=os.environ | {"CDK_OUTDIR": str(tmp_path)}, check=True
-    )
+def test_the_example_app_synthesises_with_its_own_resources_wired_in(
+    tmp_path, simulate, monkeypatch
+):
+    monkeypatch.setattr("aws_cdk.App", partial(App, outdir=str(tmp_path)))
+    runpy.run_path(str(Path(__file__).parents[2] / "examples/own_app/app.py"), run_name="__main__")
 
     template = Template(tmp_path / "shop.template.json")
     decide = Policies(template, simulate).decide

@@ -134,6 +134,8 @@ def run_app(folder, toml, umask=0o022):
     folder.mkdir()
     (folder / "stage.toml").write_text(toml)
     env = {"CDK_OUTDIR": str(folder / "out"), "CDK_CONTEXT_JSON": '{"config": "stage.toml"}'}
+    # It takes ten seconds to start, and other tests have it validate the same template.
+    env["CDK_VALIDATION"] = "false"
     return subprocess.run(
         [sys.executable, "-m", "dagbell_cdk"],
         cwd=folder,

@@ -9,10 +9,12 @@ from pathlib import Path
 from aws_cdk import App, Validations
 from cdk_nag import AwsSolutionsChecks
 from cfnlint.api import lint
-from cfnlint.config import ManualArgs
+from cfnlint.config import ConfigMixIn, ManualArgs
+from cfnlint.runner import Runner
 
 from dagbell.config import parse_config
 from dagbell_cdk import stack
+from tests.support.economies import untraced
 
 ACCOUNT = "123456789012"
 REGION = "us-east-1"
@@ -25,6 +27,8 @@ airflow = { url = "https://airflow.example.com", secret = "acme/airflow" }
 dag_id = "process_orders"
 """
 
+# W3005: CDK makes a function depend on its role, which the reference already implies.
+_LINTING = ManualArgs(regions=LINTED_REGIONS, ignore_checks=["W3005"])
 _MOST_QUEUES_LINTED = 14
 _PSEUDO = {
     "AWS::AccountId": ACCOUNT,
@@ -99,10 +103,14 @@ def sample_of(text):
 
 
 @cache
+def _lint_rules():
+    return Runner(ConfigMixIn(**_LINTING)).rules
+
+
+@cache
+@untraced
 def lint_findings(text):
-    # W3005: CDK makes a function depend on its role, which the reference already implies.
-    config = ManualArgs(regions=LINTED_REGIONS, ignore_checks=["W3005"])
-    return [str(each) for each in lint(text, config=config)]
+    return [str(each) for each in lint(text, _lint_rules(), config=_LINTING)]
 
 
 class Template:
