@@ -1,8 +1,8 @@
 """A pytest plugin that fails a test in which a function makes a call that its role may not make.
 
 The emulator enforces no policy. So the rig writes a journal of resources and calls, and each call
-is judged afterwards, by the policies that were in force when it was made. A command's call is judged
-by the permissions that its page lists.
+is judged afterwards, by the policies that were in force when it was made. A command's call is
+judged by the permissions that its page lists.
 """
 
 import json
