@@ -71,8 +71,8 @@ class FakeDynamoDB(Service):
         size = 0
         for name, key in reversed(keys):  # A caller must not count on the order.
             if size >= _MAX_PAGE_BYTES or self.throttles_read(key):
-                unread: Json = left.setdefault(name, asked[name] | {"Keys": []})
-                unread["Keys"].append({KEY: {"S": key}})
+                left.setdefault(name, asked[name] | {"Keys": []})
+                left[name]["Keys"].append({KEY: {"S": key}})
                 continue
             is_consistent = asked[name].get("ConsistentRead", False)
             if item := self._table(name).read(key, is_consistent=is_consistent):
