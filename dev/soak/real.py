@@ -1,5 +1,6 @@
 """The short pass: the deployed bundle against a real Airflow, with processes really killed."""
 
+import json
 import random
 import time
 from collections import Counter
@@ -11,11 +12,11 @@ from dagbell.core.batching import batches
 from dagbell_cli.inspection.log_search import about_one_event_each, lines_in
 from rig.poller import Poller, poller_for
 from rig.processes import scratch_folder
-from soak.tally import Ending, Tally, tally
-from soak.traffic import bodies_to_send, make_messages
+from soak.tally import Tally
 
 # By key: the DAG, and how many events it gets.
 _WORKFLOWS = {"packed": ("process_orders", 5000), "unpacked": ("process_invoices", 100)}
+_SHARE_REPEATED = 0.05
 _WAVES = 12
 _WAVES_PER_PAUSE = 3
 _LATEST_KILL_SECONDS = 0.8  # About the length of a wave's invocation, so that any step can be hit.
@@ -40,9 +41,11 @@ def _soak(
     airflow: rig.Airflow, workflow: rig.Workflow, poller: Poller, count: int, seed: int
 ) -> Tally:
     chance, dag_id = random.Random(seed), workflow.dag_id
-    messages = make_messages(count, chance)
-    bodies = bodies_to_send(messages, chance)
-    faults: Counter[str] = Counter()
+    sent = [f"ord_{number}" for number in range(count)]
+    repeats = chance.sample(sent, round(count * _SHARE_REPEATED))
+    bodies = [json.dumps({"event_id": each, "record_id": each}) for each in sent + repeats]
+    chance.shuffle(bodies)
+    faults = Counter({"repeats by the producer": len(repeats)})
     with poller.polling():
         for number, wave in enumerate(batches(bodies, max_count=len(bodies) / _WAVES)):
             if number % _WAVES_PER_PAUSE == 0:
@@ -66,8 +69,11 @@ def _soak(
     output = "".join(function.output() for function in poller.functions)
     said = [line.get("message") for line in about_one_event_each(lines_in(output))]
     faults["repeats that the function recognised"] = said.count("duplicate")
-    runs = [(0.0, record_ids) for record_ids in airflow.received_ids(dag_id).values()]
-    return tally(messages, runs, Ending(), faults)
+    runs = airflow.received_ids(dag_id).values()
+    seen = Counter(each for record_ids in runs for each in record_ids)
+    found = {"lost": [i for i in sent if not seen[i]], "doubled": [i for i in sent if seen[i] > 1]}
+    failures = {kind: failed for kind, failed in found.items() if failed}
+    return Tally(events=count, runs=len(runs), failures=failures, faults=faults)
 
 
 def _kill_one_at_work(poller: Poller, chance: random.Random) -> None:
