@@ -126,7 +126,7 @@ class Answers:
         The note comes first. If the run has changed since the note, it has been cleared.
         """
         table, key = self._services.notes.table, f"replay#{name}#{run_id}"
-        note = read_notes(table, [key]).get(key)
+        note = dict(read_notes(table, [key])).get(key)
         run = self._airflow.run(run_id)
         if run is None:
             raise RunsUnreadableError

@@ -71,12 +71,14 @@ class Table:
 
     def get_many(self, kind: str, names: Iterable[str]) -> dict[str, Item]:
         """The items that exist, by name. Each one's key is `kind` and its name."""
+        return dict(self.get_each(kind, names))
+
+    def get_each(self, kind: str, names: Iterable[str]) -> Iterator[tuple[str, Item]]:
+        """As `get_many`, for a caller that can use the items which came before a failure."""
         start = self.prefix + kind
-        return {
-            item[KEY].removeprefix(start): item
-            for some in batches(dict.fromkeys(names), max_count=ITEMS_PER_REQUEST)
-            for item in self._get_together([start + name for name in some])
-        }
+        for some in batches(dict.fromkeys(names), max_count=ITEMS_PER_REQUEST):
+            for item in self._get_together([start + name for name in some]):
+                yield item[KEY].removeprefix(start), item
 
     def put(self, item: Item, condition: Condition | None = None) -> bool:
         """Returns False if the write lost a race."""

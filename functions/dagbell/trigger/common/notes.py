@@ -7,14 +7,13 @@ rest on its note, and clears no run unless the note is stored.
 
 import json
 import math
-from collections.abc import Callable, Collection, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any
 
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.trigger.common.dynamodb import MESSAGE_LIFE, Table
 from dagbell.trigger.common.telemetry import Telemetry
 
-T = TypeVar("T")
 Note = Mapping[str, Any]
 
 _NOTES_IN_MEMORY = 100
@@ -31,8 +30,12 @@ class Notes:
         self._paused_until = -math.inf
 
     def read(self, keys: Collection[str]) -> dict[str, Note]:
-        own = {key: self._own[key] for key in keys if key in self._own}
-        return own | (self._attempt(lambda: read_notes(self.table, keys)) or {})
+        """A note that cannot be read costs neither the others nor the next write."""
+        stored: dict[str, Note] = {}
+        self._attempt(lambda: stored.update(read_notes(self.table, keys)))
+        if stored:
+            self._paused_until = -math.inf
+        return {key: self._own[key] for key in keys if key in self._own} | stored
 
     def write(self, key: str, note: Note) -> None:
         self._own.pop(key, None)
@@ -41,20 +44,19 @@ class Notes:
             del self._own[next(iter(self._own))]
         self._attempt(lambda: write_note(self.table, key, note))
 
-    def _attempt(self, call: Callable[[], T]) -> T | None:
+    def _attempt(self, call: Callable[[], None]) -> None:
         if not self.table.name or self._clock() < self._paused_until:
-            return None
+            return
         try:
-            return call()
+            call()
         except DeferError as error:
             if error.reason is not Defer.OUT_OF_TIME:
                 self._paused_until = self._clock() + _PAUSE_SECONDS
                 self._telemetry.warn("notes_unavailable", _ADVICE, detail=error.detail)
-            return None
 
 
-def read_notes(table: Table, keys: Collection[str]) -> dict[str, Note]:
-    return {key: json.loads(item["note"]) for key, item in table.get_many("", keys).items()}
+def read_notes(table: Table, keys: Collection[str]) -> Iterator[tuple[str, Note]]:
+    return ((key, json.loads(item["note"])) for key, item in table.get_each("", keys))
 
 
 def write_note(table: Table, key: str, note: Note) -> None:
