@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from dagbell.contract.tables import arrival_key
+from dagbell.core.deferrals import Defer
 from dagbell.core.reasons import Reject
 from simulation.executor import Execution
 from simulation.functions import DELIVERY
@@ -64,11 +65,17 @@ class _Judges:
         letters = self._world.dead_letters.messages.values()
         dead, waiting = ids_in(letters), ids_in(self._world.queue.messages.values())
         for record_id, events in self._events_of.items():
-            last = events[-1]
-            is_deleted = self._diary.deleted_at.get(record_id, 0) >= last.came_at
-            if not (is_deleted or record_id in waiting or self._is_served(record_id, last)):
-                may_be_dead = record_id in dead and self._may_stay_dead(record_id, last)
-                yield from () if may_be_dead else [record_id]
+            excused = [
+                self._diary.deleted_at.get(record_id, 0) >= each.came_at
+                or (record_id in dead and self._may_stay_dead(record_id, each))
+                for each in events
+            ]
+            owed = [
+                each for each, is_excused in zip(events, excused, strict=True) if not is_excused
+            ]
+            served = (self._is_served(record_id, e, len(owed) - n) for n, e in enumerate(owed))
+            if record_id not in waiting and not all(served):
+                yield record_id
 
     def doubled(self) -> Iterator[str]:
         for record_id, runs in self._runs_of.items():
@@ -152,10 +159,12 @@ class _Judges:
                     orders[event.group] += [places[id(run)] for run in runs]
         yield from (str(group) for group, order in orders.items() if order != sorted(order))
 
-    def _is_served(self, record_id: str, event: Event) -> bool:
+    def _is_served(self, record_id: str, event: Event, events_from_it_on: int) -> bool:
+        """Events about one record share a run, except where each gets its own."""
         if self._workflow.mode == "arrivals":
             return arrival_key(record_id) in self._world.arrivals.items
-        if any(each.queued_at >= event.came_at for each in self._runs_of[record_id]):
+        needed = events_from_it_on if self._workflow.delivery == "direct" else 1
+        if sum(each.queued_at >= event.came_at for each in self._runs_of[record_id]) >= needed:
             return True
         of_the_day = self._on_day[day_of(record_id)]
         if self._reruns:
@@ -187,10 +196,15 @@ class _Judges:
                 held |= {each for each in self._events_of if day_of(each) in days}
                 return len(held) > self._workflow.max_ids_per_run
             case Reject.EXPIRED:
-                since = letter.at - self._workflow.retry_hours * 3600 - _SECONDS_UNTIL_A_LETTER
-                held_up = sum(self._holds_up(m, letter) for m in self._minutes(since, letter.at))
-                return held_up >= _MINUTES_THAT_EXCUSE_AN_EXPIRY
+                return self._may_expire(letter)
         return False
+
+    def _may_expire(self, letter: Letter) -> bool:
+        sent_by = letter.at - self._workflow.retry_hours * 3600
+        is_old = any(self._diary.comings[each][0] <= sent_by for each in letter.record_ids)
+        minutes = self._minutes(sent_by - _SECONDS_UNTIL_A_LETTER, letter.at)
+        was_held = sum(self._holds_up(m, letter) for m in minutes) >= _MINUTES_THAT_EXCUSE_AN_EXPIRY
+        return is_old and was_held and f"failure: {Defer.PAUSED}" not in letter.explanation
 
     def _holds_up(self, minute: Minute, letter: Letter) -> bool:
         if minute.troubles - _HARMLESS or minute.is_backlog_full:

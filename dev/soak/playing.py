@@ -42,8 +42,10 @@ def play(trial: Trial) -> Tally:
         world.faults.level = trial.fault_level
         _go_through(trial, world, diary, weather)
         world.faults.level = 0
-        stuck = _work_until_nothing_moves(world)
+        _work_until_nothing_moves(world)
+        stuck = _unfinished(world)
         _put_everything_right(world, weather)
+        stuck = stuck or _unfinished(world)
     failures = {"stuck": stuck} if stuck else {}
     return Tally(
         events=len(diary.events),
@@ -79,8 +81,7 @@ def _go_through(trial: Trial, world: World, diary: Diary, weather: Weather) -> N
     scheduler.sleep(_START + end + 1 - scheduler.now)
 
 
-def _work_until_nothing_moves(world: World) -> list[str]:
-    """Returns what is still unfinished then."""
+def _work_until_nothing_moves(world: World) -> None:
     before = None
     for _ in range(_MAX_ROUNDS_OF_PATIENCE):
         now = len(world.executor.executions), len(world.queue.messages), len(world.windows.indexed)
@@ -88,6 +89,9 @@ def _work_until_nothing_moves(world: World) -> list[str]:
             break
         before = now
         world.work_off(_PATIENCE_SECONDS)
+
+
+def _unfinished(world: World) -> list[str]:
     return [*sorted(ids_in(world.queue.messages.values())), *world.windows.indexed]
 
 

@@ -9,7 +9,7 @@ from dagbell.airflow.client import Airflow
 from dagbell.core.deferrals import Defer
 from dagbell.reading.shaping import Gathering
 from dagbell.trigger.common.outcomes import Deferred
-from dagbell.trigger.consuming.pause import Pause
+from dagbell.trigger.consuming import pause
 from dagbell.trigger.delivery import direct, reruns
 from dagbell.trigger.delivery.gathered import ledger as window_ledger
 from dagbell.trigger.delivery.gathered import wake_ups
@@ -104,6 +104,7 @@ def in_vain(*_, **__):
     return Deferred(Defer.CLAIMED, tried=False)
 
 
+OR_EXPIRED = Deferred.or_expired
 SLOW = [Spell(Trouble.SLOW_DYNAMODB, seconds_a_call=0.3)]
 TWO = [one_event(1), one_event(2, at=1000)]
 REPEATS = [
@@ -159,6 +160,16 @@ PLANTED = {
         short_trial("direct", 1),
         [(RunStarter, "start", lambda *_: Deferred(Defer.CONFLICT))],
     ),
+    "messages that expire too soon": (
+        "wrongly dead",
+        short_trial("direct", 1, spells=[Spell(Trouble.OUTAGE, seconds=4000)]),
+        [(Deferred, "or_expired", lambda why, seconds, hours: OR_EXPIRED(why, seconds, hours / 3))],
+    ),
+    "a pause that counts as a failure": (
+        "wrongly dead",
+        short_trial("direct", 1, spells=[Spell(Trouble.PAUSE_AND_DEPLOYMENT, seconds=10_000)]),
+        [(pause, "_HELD", Deferred(Defer.PAUSED))],
+    ),
     "packs that always go whole": (
         "run after deletion",
         short_trial(
@@ -173,7 +184,7 @@ PLANTED = {
     "a function that overlooks a pause": (
         "run during a pause",
         short_trial("direct", sendings=TWO, spells=[Spell(Trouble.PAUSE_AND_DEPLOYMENT, 0, 2000)]),
-        [(Pause, "is_on", lambda _: False)],
+        [(pause.Pause, "is_on", lambda _: False)],
     ),
     "joins that wait for nothing": (
         "run on the wrong data",
