@@ -111,7 +111,8 @@ class FakeAirflow:
         user = self._authenticate(request.headers.get("Authorization", ""))
         if isinstance(user, Response):
             return user
-        return self._about_dag(request, route, user) if route else Response(200, {"dags": []})
+        no_dags = Response(200, {"dags": [], "total_entries": 0})
+        return self._about_dag(request, route, user) if route else no_dags
 
     def _no_route(self, request: Request) -> Response:
         if self._is_legacy:

@@ -81,6 +81,7 @@ class Deployment:
         keys = {each[WORKFLOW_TAG] for each in tags if each.get(NAME_TAG) == self.name}
         if found := [names for key in sorted(keys) if (names := self._look_up(key))]:
             return found
+        self.find_queue(self.name)  # If a denial hid the queues, this raises it.
         raise self.not_deployed(self.name)
 
     def triggers(self, only: str | None) -> list[WorkflowNames]:

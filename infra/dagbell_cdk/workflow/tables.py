@@ -9,11 +9,12 @@ from constructs import Construct
 
 from dagbell.contract.names import WorkflowNames
 from dagbell.contract.tables import notes_prefix
+from dagbell_cdk.common.access import allow
 from dagbell_cdk.common.own_stack import once
 from dagbell_cdk.common.storage import KEEP, add_table
 
 # A transaction of puts needs only PutItem. Nothing may update, delete or scan.
-LEDGER_ACTIONS = ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:PutItem"]
+_READING_AND_WRITING = ["dynamodb:BatchGetItem", "dynamodb:PutItem"]
 
 
 def add_ledger(scope: Construct) -> dynamodb.Table:
@@ -24,6 +25,10 @@ def add_ledger(scope: Construct) -> dynamodb.Table:
         removal_policy=KEEP,
         why_no_backup="An older copy of the ledger would be wrong about the runs made since.",
     )
+
+
+def allow_ledger(table: dynamodb.Table, *, for_packs: bool) -> iam.PolicyStatement:
+    return allow([*["dynamodb:GetItem"] * for_packs, *_READING_AND_WRITING], [table.table_arn])
 
 
 def add_arrivals_table(scope: Construct) -> dynamodb.Table:
@@ -48,7 +53,7 @@ def notes_table(stack: Stack) -> dynamodb.Table:
 def allow_own_notes(table: dynamodb.Table, names: WorkflowNames) -> iam.PolicyStatement:
     own_keys = [notes_prefix(names.name, names.workflow) + "*"]
     return iam.PolicyStatement(
-        actions=["dynamodb:BatchGetItem", "dynamodb:PutItem"],
+        actions=_READING_AND_WRITING,
         resources=[table.table_arn],
         conditions={"ForAllValues:StringLike": {"dynamodb:LeadingKeys": own_keys}},
     )

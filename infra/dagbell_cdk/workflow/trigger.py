@@ -21,7 +21,7 @@ from dagbell_cdk.common.access import allow, allow_key, key_use, previous_key_us
 from dagbell_cdk.common.functions import add_function
 from dagbell_cdk.common.network import attach_to_network, interface_statements
 from dagbell_cdk.workflow.queues import Queues, policy_of
-from dagbell_cdk.workflow.tables import LEDGER_ACTIONS, add_ledger, allow_own_notes, notes_table
+from dagbell_cdk.workflow.tables import add_ledger, allow_ledger, allow_own_notes, notes_table
 from dagbell_cdk.workflow.windows import Windows
 
 _BATCH_SIZE = 10  # The most that Lambda delivers without a batching window.
@@ -67,7 +67,9 @@ def add_trigger(
         statements=[
             allow([*READING, "sqs:GetQueueAttributes"], [queues.main.queue_arn]),
             allow(["sqs:SendMessage", "sqs:ListQueueTags"], [queues.dead_letters.queue_arn]),
-            allow(LEDGER_ACTIONS, [ledger.table_arn]) if ledger else allow_own_notes(notes, names),
+            allow_ledger(ledger, for_packs=workflow.pack)
+            if ledger
+            else allow_own_notes(notes, names),
             *key_use(queues.main),
             *previous_key_use(workflow.previous_kms_key),
             *destination,

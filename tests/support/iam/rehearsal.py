@@ -21,6 +21,7 @@ from tests.support.iam.needs import Call
 from tests.support.iam.stand_ins import fill_outbox
 
 STUCK = "2025-12-31"  # Airflow and the table of arrivals fail whenever they are given this ID.
+_UNGATHERED = "2025-12-30"  # The table of windows fails whenever it is given this one.
 _DAYS = [f"2025-{month:02}-{day:02}" for month in (1, 2) for day in range(1, 29)]
 
 
@@ -55,6 +56,8 @@ class Rehearsal:
             call = Call(service, client.meta.region_name, operation, request)
             self.needs += self._account.needs_of_call(self._running, call)
         if operation == "PutItem" and "Arrivals" in request["TableName"] and STUCK in str(request):
+            raise client.exceptions.InternalServerError({}, operation)
+        if operation == "TransactWriteItems" and _UNGATHERED in str(request):
             raise client.exceptions.InternalServerError({}, operation)
         for each in (request, *request.get("Entries", ())):  # moto would wait by the real clock.
             each.pop("WaitTimeSeconds", None)
@@ -99,7 +102,10 @@ class Rehearsal:
 
     def _trigger(self, function):
         queue = self._settings(function)["queue_url"]
-        for body in ("{}", _DAYS[0], _DAYS[0], json.dumps({"record_ids": [*_DAYS[1:], STUCK]})):
+        bodies = ["{}", _DAYS[0], _DAYS[0], json.dumps({"record_ids": [*_DAYS[1:], STUCK]})]
+        if self._settings(function)["delivery"] == "gathered":  # More than one transaction takes.
+            bodies.insert(0, json.dumps([{"record_id": i} for i in (*_DAYS * 2, _UNGATHERED)]))
+        for body in bodies:
             self._send(queue, body)
             self._deliver(function)
             for dag in self._airflow.dags.values():  # So that a taken date can be rerun.

@@ -185,7 +185,9 @@ def test_trace_of_an_unread_message_mentions_the_pause(on_call):
 
 
 def test_a_workflow_that_notes_arrivals_is_examined_without_airflow(make_on_call):
-    on_call = make_on_call(tags={"dagbell:mode": "arrivals"}, arrivals_table="ledger")
+    on_call = make_on_call(
+        tags={"dagbell:mode": "arrivals"}, delivery="arrivals", arrivals_table="ledger"
+    )
     on_call.receive("ord_1")
 
     assert (troubles(on_call), now(on_call, "ord_1")) == ({}, ["noted"])

@@ -5,12 +5,14 @@ That it lists enough is checked in every test that runs a command.
 
 import io
 import json
+import uuid
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
 import boto3
 import pytest
+from aws_lambda_powertools import Logger
 from botocore.client import BaseClient
 from moto.moto_api._internal.models import moto_api_backend
 from typer.main import get_command
@@ -62,7 +64,11 @@ LINES = {
         "outbox sql SELECT",
         "audit",
     ],
-    "mwaa": [f"airflow scan {MWAA}", f"airflow scrub {MWAA} --dry-run", f"airflow access {MWAA}"],
+    "mwaa": [
+        f"airflow scan {MWAA}",
+        f"airflow scrub {MWAA} --older-than 30d --dry-run",
+        f"airflow access {MWAA}",
+    ],
 }
 USES = [(scene, line.split()) for scene, lines in LINES.items() for line in lines]
 
@@ -111,6 +117,9 @@ class Scenes:
         boto3.client("sqs").create_queue(QueueName="acme-orders")
         fill_outbox(self._monkeypatch, ["orders"])
         self._monkeypatch.setattr("signal.signal", lambda *_: None)
+        # Powertools would go on writing to the output of the first command that logged.
+        name = f"relay-{uuid.uuid4()}"
+        self._monkeypatch.setattr("dagbell.outbox.telemetry.Logger", lambda **_: Logger(name))
 
     def gateway(self):
         """It has no URL, and refuses whatever it is asked. All its operations are called alike."""

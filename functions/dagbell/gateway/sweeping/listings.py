@@ -1,4 +1,4 @@
-"""What a look lists, stored in pages when it is too long for one reply."""
+"""The rows that `dlq list` and `outbox list` show, in pages if one reply cannot hold them."""
 
 import json
 from collections.abc import Mapping, Sequence
