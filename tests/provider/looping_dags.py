@@ -17,7 +17,7 @@ with DAG("looping", schedule=None):
             task_state_store.set("last", "DE89370400440532013000")
             return {"ReceiptHandle": "r", "Body": f"looped-{n}@example.com"}
 
-        receive.override(task_id="single")(0)
-        receive.override(task_id="mapped").expand(n=[1, 2])
+        single = receive.override(task_id="single")(0)
+        receive.override(task_id="mapped").expand(n=[1, 2]) >> single  # A loop must have one end.
 
     rounds.loop(max_iterations=2)

@@ -48,7 +48,11 @@ class Judge:
                 account.delete(**resource)
                 return []
             case {"made": fields}:
-                account.put(resource := Resource(**fields))
+                resource = Resource(**fields)
+                for older in account.all_of("SQS::QueuePolicy"):  # A retained one is overwritten.
+                    if older.properties["Queues"] == resource.properties.get("Queues"):
+                        account.delete(older.kind, older.name)
+                account.put(resource)
                 return denials(account, account.needs_of_lambda(resource))
         call = Call(**entry["call"])
         if entry["command"]:
