@@ -15,6 +15,13 @@ WORKFLOWS = ("payments", "refunds", "idle")
 AIRFLOW_2, AIRFLOW_3 = "mwaa-2.11.2", "mwaa-3.3.1"
 
 
+def parsed_files(airflow):
+    """Airflow 3.4 lists a file's DAGs before it has stored them all."""
+    stored = {dag_id for (dag_id,) in airflow.query("SELECT dag_id FROM serialized_dag")}
+    dags = airflow.api("GET", "/dags")["dags"]
+    return {each["fileloc"] for each in dags} if {d["dag_id"] for d in dags} <= stored else set()
+
+
 @pytest.fixture(scope="session")
 def sensor_aws():
     with rig.running_aws() as aws:
@@ -87,7 +94,7 @@ def start_airflow(sensor_aws, sensor_stack, log_server_port, tmp_path_factory):
             wanted = {shutil.copy(file, airflow.dags_folder) for file in files}
             rig.wait_until(
                 lambda: (
-                    wanted <= {each["fileloc"] for each in airflow.api("GET", "/dags")["dags"]}
+                    wanted <= parsed_files(airflow)
                     or airflow.api("GET", "/importErrors")["total_entries"]
                 ),
                 what="the DAGs to be parsed",
