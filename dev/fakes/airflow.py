@@ -19,7 +19,8 @@ Permissions = frozenset[tuple[str, str]]
 
 _DAG_ROUTE = re.compile(
     r"/dags/(?P<dag>[^/]+)"
-    r"(?:/details|(?P<tasks>/tasks)|(?P<runs>/dagRuns(?:/(?P<run>[^/]+)(?P<clear>/clear)?)?))?"
+    r"(?:/details|(?P<tasks>/tasks)|(?P<runs>/dagRuns"
+    r"(?:/(?P<run>[^/]+)(?:(?P<clear>/clear)|(?P<instances>/taskInstances))?)?))?"
 )
 
 
@@ -158,7 +159,7 @@ class FakeAirflow:
         if route["runs"]:
             change = "can_edit" if route["clear"] else "can_create"
             needs.append((change if writing else "can_read", f"DAG Run:{dag_id}"))
-        if route["tasks"]:
+        if route["tasks"] or route["instances"]:
             needs.append(("can_read", "Task Instances"))
         if not user.may(*needs):
             return self._forbidden()
@@ -179,6 +180,11 @@ class FakeAirflow:
         run = dag.runs.get(run_id)
         if run is None:
             return Response(404, {"detail": "Run not found"})
+        if request.path.endswith("/taskInstances"):  # Only those that a clear has left alone.
+            (by,) = parse_qs(request.target.partition("?")[2])["end_date_lte"]
+            end, read = dag.uncleared_since.get(run_id), datetime.fromisoformat
+            found = [{"end_date": end}] if end and read(end) <= read(by) else []
+            return Response(200, {"task_instances": found, "total_entries": len(found)})
         if request.method == "POST":
             if request.json().get("dry_run", True):
                 return Response(200, {"task_instances": []})

@@ -24,6 +24,8 @@ class Dag:
     params: dict[str, str] = field(default_factory=dict)  # Each is required, and has a pattern.
     dated_runs: dict[datetime, Json] = field(default_factory=dict)
     cleared: list[str] = field(default_factory=list)
+    # By run, when the tasks ended that a clear of one other task has left as they were.
+    uncleared_since: dict[str, str] = field(default_factory=dict)
     clock: Callable[[], float] = time.time
     on_queued: Callable[[Json], object] = lambda _: None  # It takes a new or a cleared run.
     _executed: int = 0
@@ -56,6 +58,7 @@ class Dag:
     def set_state(self, run_id: str, state: str) -> Json:
         run, now = self.runs[run_id], self._now().isoformat()
         if state == "queued":
+            self.uncleared_since.pop(run_id, None)
             run |= {"queued_at": now, "start_date": None, "end_date": None}
             self._queued[run_id] = run
         else:
@@ -66,6 +69,12 @@ class Dag:
         if state == "queued":
             self.on_queued(run)
         return run
+
+    def clear_one_task(self, run_id: str) -> None:
+        """The run itself changes just as if all of it had been cleared."""
+        ended_at = self.uncleared_since.get(run_id) or self.runs[run_id]["end_date"]
+        self.set_state(run_id, "queued")
+        self.uncleared_since[run_id] = ended_at
 
     def select(self, query: Mapping[str, list[str]], *, nulls_match: bool) -> list[Json]:
         """The runs that a listing's filters choose, in its order.

@@ -51,8 +51,9 @@ class FakeSqs(Service):
     def get_queue_attributes(self, **request: Any) -> Json:  # noqa: ANN401
         self._begin("get_queue_attributes")
         names = ("ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible")
-        depth = self._queue(request["QueueUrl"]).depth()
-        return {"Attributes": dict(zip(names, map(str, depth), strict=True))}
+        queue = self._queue(request["QueueUrl"])
+        depths = dict(zip(names, map(str, queue.depth()), strict=True))
+        return {"Attributes": depths | {"MaximumMessageSize": str(queue.max_message_bytes)}}
 
     def get_queue_url(self, **request: str) -> Json:
         self._begin("get_queue_url")

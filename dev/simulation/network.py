@@ -17,7 +17,7 @@ from botocore.exceptions import ReadTimeoutError as AwsTimeoutError
 from urllib3.exceptions import NewConnectionError, ProtocolError, ReadTimeoutError
 
 from fakes.aws import Json, Service
-from fakes.server import Request, Response
+from fakes.server import HANG_UP, Request, Response
 from simulation.faults import Faults
 
 # The chance of each at every call.
@@ -121,7 +121,7 @@ class AirflowPool:
             raise ProtocolError
         response = arrive()
         faults.perhaps_kill()
-        if faults.strikes("Airflow replies lost", _RATE_OF_LOST_REPLIES):
+        if response is HANG_UP or faults.strikes("Airflow replies lost", _RATE_OF_LOST_REPLIES):
             raise ProtocolError
         content = io.BytesIO(json.dumps(response.body).encode())
         return urllib3.HTTPResponse(content, status=response.status, preload_content=False)

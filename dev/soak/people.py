@@ -51,8 +51,12 @@ def _clear(world: World, action: Action) -> None:
     """It picks a recent run, as that is the likeliest to be wanted by dagbell too."""
     recent = (each.run_id for each in world.executor.executions[-_RECENT_RUNS:])
     if ended := [each for each in recent if world.dag.runs[each]["state"] in ENDED]:
+        run_id = world.chance.choice(ended)
         with world.executor.caused_by(action, world.scheduler.now):
-            world.dag.set_state(world.chance.choice(ended), "queued")
+            if action is Action.CLEAR_A_TASK:
+                world.dag.clear_one_task(run_id)
+            else:
+                world.dag.set_state(run_id, "queued")
 
 
 def _replay(world: World, name: str) -> None:

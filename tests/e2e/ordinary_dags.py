@@ -50,3 +50,6 @@ with DAG(
     is_paused_upon_creation=False,
 ):
     show("{{ ds }}")
+
+with DAG("two_steps", schedule=None, start_date=NEW_YEAR, is_paused_upon_creation=False):
+    show.override(task_id="first")() >> show.override(task_id="second")()

@@ -9,21 +9,20 @@ import boto3
 import pytest
 
 import rig
-from dagbell.airflow.auth import SignIn, client_session, password_session, token_session
+from dagbell.airflow.auth import SignIn, client_session, token_session
 from dagbell.airflow.client import Airflow
 from dagbell.airflow.history import Cursor, History
 from dagbell.airflow.mwaa import mwaa_session
-from dagbell.airflow.transport import Transport
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.reasons import Reject, RejectError
 from dagbell.core.runs import Event, runs_for
-from dagbell.core.timing import Deadline
 from dagbell.trigger.answering.doctor import examine
 from dagbell_cli.airflow import xcoms
 from dagbell_cli.airflow.api import Api, RefusedError, UnavailableError
 from fakes.airflow import FakeAirflow, running_fake_airflow
 from fakes.mwaa import ENVIRONMENT, boto_variables, running_fake_mwaa
 from rig.tools import NEWEST_AIRFLOW
+from tests.support.airflow_client import client, transport
 
 DAG = "contract_orders"
 LEAST = [("can_edit", f"DAG:{DAG}"), ("can_create", f"DAG Run:{DAG}")]
@@ -60,19 +59,6 @@ def server(request):
             yield fake
     else:
         yield request.getfixturevalue(request.param)
-
-
-def transport(ca_file=None):
-    deadline = Deadline(time.time)
-    deadline.set(300)
-    return Transport(deadline, ca_file=ca_file)
-
-
-def client(server, dag_id=DAG, *, url=None, **login):
-    login = {"username": server.username, "password": server.password} | login
-    http = transport()
-    sign_in = SignIn(lambda: login, partial(password_session, http, url or server.url), time.time)
-    return Airflow(http, sign_in, dag_id)
 
 
 def client_holding(server, permissions, dag_id=DAG):
@@ -311,3 +297,18 @@ def test_an_xcom_entry_that_has_gone_is_told_from_one_out_of_reach(server, monke
     assert xcoms.value_of(api, entry) is None
     with pytest.raises(UnavailableError, match="slash"):
         xcoms.value_of(api, entry | {"run_id": "manual/1"})
+
+
+@pytest.mark.parametrize("real", [*REAL_3, AIRFLOW_2])
+def test_a_cleared_run_has_no_tasks_that_have_ended(real, request):
+    server, run, later = request.getfixturevalue(real), new_run(), "2999-01-01T00:00:00+00:00"
+    airflow = client(server)
+    airflow.create_run(run)
+    server.api("PATCH", f"/dags/{DAG}/dagRuns/{run.id}", {"state": "success"})
+    assert airflow.has_tasks_that_ended_by(run.id, later) is True
+    assert airflow.has_tasks_that_ended_by(run.id, "2001-01-01T00:00:00+00:00") is False
+    assert client_holding(server, LEAST).has_tasks_that_ended_by(run.id, later) is None
+
+    airflow.clear_run(run.id)
+
+    assert airflow.has_tasks_that_ended_by(run.id, later) is False

@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 import rig
+from tests.support.airflow_client import client
+from tests.support.dag_runs import start
 
-DAG_IDS = {"load_file", "load_day", "dated_in_default_args"}
+DAG_IDS = {"load_file", "load_day", "dated_in_default_args", "two_steps"}
 BUCKET = "lake"
 CHOICES = ["reject", "skip", "rerun"]
 SCHEDULED_DAY = "2025-01-01"
@@ -183,6 +185,29 @@ def test_an_event_that_is_sent_again_reruns_nothing(team):
         endings.append(team.finished_run(day)["end_date"])
 
     assert endings[0] < endings[1] == endings[2] == endings[3]
+
+
+def test_a_clear_of_one_task_can_be_told_from_a_clear_of_the_whole_run(team):
+    airflow, run_id = client(team.airflow, "two_steps"), start(team.airflow, "two_steps")
+
+    def ended():
+        return rig.wait_until(
+            lambda: airflow.run(run_id)["end_date"],
+            what="the run to end",
+            timeout=180,
+            interval=0.5,
+        )
+
+    ended_at = ended()
+    one_task = {"dag_run_id": run_id, "task_ids": ["second"], "only_failed": False}
+    request = one_task | {"dry_run": False, "reset_dag_runs": True}
+    team.airflow.api("POST", "/dags/two_steps/clearTaskInstances", request)
+    assert ended() != ended_at
+    assert airflow.has_tasks_that_ended_by(run_id, ended_at) is True
+
+    airflow.clear_run(run_id)
+    ended()
+    assert airflow.has_tasks_that_ended_by(run_id, ended_at) is False
 
 
 @pytest.mark.parametrize("key", ["reject", "defaults"])

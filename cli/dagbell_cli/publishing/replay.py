@@ -54,9 +54,10 @@ def replay(
     unit = function.ask(Question.REPLAY_UNIT)["unit"]
     with closing(sqlite3.connect("")) as database:
         chosen = listed_runs(function, ["failed"] if failed else ENDED, start, end)
-        plan = ReplayPlan(database, chosen)
+        plan = ReplayPlan(database, chosen, by_date=unit == "date")
         if failed and plan.totals()[0]:
-            plan.leave_out_ids_of(listed_runs(function, since=plan.period()[0]))
+            later = listed_runs(function, since=plan.period()[0])
+            plan.leave_out_ids_of(later, in_whole_runs=unit == "join")
         _show(plan, unit, to_stderr=as_json)
         runs, record_ids = plan.totals()
         done = 0

@@ -197,6 +197,17 @@ class Airflow:
             raise self._failure(reply)
         return reply.fields
 
+    def has_tasks_that_ended_by(self, run_id: str, time: str) -> bool | None:
+        """Clearing a task takes its state away. None if the user may not read the run's tasks."""
+        states = ["success", "failed", "skipped", "upstream_failed"]
+        query = urlencode({"state": states, "end_date_lte": time, "limit": 1}, doseq=True)
+        reply = self._call("GET", f"{self._run_path(run_id)}/taskInstances?{query}")
+        if reply.status == HTTPStatus.OK and "task_instances" in reply.fields:
+            return bool(reply.fields["task_instances"])
+        if reply.status == HTTPStatus.FORBIDDEN:
+            return None
+        raise self._failure(reply)
+
     def may_clear_runs(self) -> bool:
         """Test the permission with a dry run on a run that does not exist."""
         reply = self._call("POST", f"{self._run_path('none')}/clear", lambda _: {"dry_run": True})

@@ -5,7 +5,7 @@ the time at which the last one stopped.
 """
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, Self
@@ -51,8 +51,12 @@ class Page:
 class History:
     """Times are seconds since the epoch. Every call may raise DeferError or RunsUnreadableError."""
 
-    def __init__(self, airflow: Airflow) -> None:
+    def __init__(
+        self, airflow: Airflow, cleared_among: Callable[[Sequence[_Json]], set[str]] | None = None
+    ) -> None:
+        """`cleared_among` gives the IDs of other people's runs that count as dagbell's too."""
         self._airflow = airflow
+        self._cleared_among = cleared_among
 
     def count_queued(self, due_by: float, *, unchanged: bool = False) -> int:
         """The queued runs, whoever started them, that could have started by that time.
@@ -80,8 +84,8 @@ class History:
     def count_ended(self, state: State, since: float, until: float | None = None) -> int:
         """How many of dagbell's runs ended in that state, from `since` and before `until`.
 
-        Before 3.1 Airflow cannot select by run ID. The newest 500 runs are then looked at, and any
-        beyond them count as dagbell's.
+        Airflow cannot select them before 3.1, or if cleared runs count. The newest 500 runs are
+        then looked at, and any beyond them count as dagbell's.
         """
         if self._selects_by_run_id:
             return self._count(self._selection([state], since, Cursor.before(until)))
@@ -131,7 +135,7 @@ class History:
         key, field = self._time_of(states[0])
         query = self._selection(states, since, cursor) | {"order_by": f"-{key}"}
         if not with_ids:
-            query |= self._only("dag_run_id", "state", field)
+            query |= self._only(*dict.fromkeys(["dag_run_id", "state", "logical_date", field]))
         while True:
             try:
                 reply = self._list(query | {"offset": cursor.skip, "limit": cursor.size})
@@ -146,7 +150,10 @@ class History:
         left = reply["total_entries"] - cursor.skip
         if 0 < len(runs) < left:
             runs, following = _cut(runs, field, cursor)
-        own = [self._listed(run) for run in runs if run["dag_run_id"].startswith(RUN_ID_PREFIX)]
+        others = [run for run in runs if not run["dag_run_id"].startswith(RUN_ID_PREFIX)]
+        cleared = self._cleared_among(others) if self._cleared_among else set()
+        foreign = {run["dag_run_id"] for run in others} - cleared
+        own = [self._listed(run) for run in runs if run["dag_run_id"] not in foreign]
         return Page(own, left - len(runs) if following else 0, following)
 
     def _selection(
@@ -199,7 +206,7 @@ class History:
     @property
     def _selects_by_run_id(self) -> bool:
         session = self._airflow.session
-        return not (session.is_airflow_2 or session.is_older_than("3.1"))
+        return not (self._cleared_among or session.is_airflow_2 or session.is_older_than("3.1"))
 
     def _only(self, *fields: str) -> dict[str, object]:
         """Leaves the confs out of the reply, where Airflow can."""

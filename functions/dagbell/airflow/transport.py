@@ -23,6 +23,8 @@ from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.timing import Deadline
 
 REPLY_TOO_LARGE = "ReplyTooLarge"
+# A request that got no answer may still arrive. After this long, it is taken not to.
+SECONDS_FOR_LATE_REQUESTS = 900
 
 _CONNECT_SECONDS = 3
 _REQUEST_SECONDS = 15
@@ -34,6 +36,7 @@ _MAX_REPLY_BYTES = 4_000_000
 _CHUNK_BYTES = 65_536
 _COOKIE = re.compile(r"([\w.-]+)=([!-:<-~]+)", re.ASCII)
 
+_NEVER_SENT = {None, "NewConnectionError", "NameResolutionError", "ConnectTimeoutError"}
 _UNAVAILABLE = {
     HTTPStatus.TOO_MANY_REQUESTS,
     HTTPStatus.BAD_GATEWAY,
@@ -171,9 +174,10 @@ class Transport:
                 response.release_conn()
                 if len(content) > _MAX_REPLY_BYTES:
                     raise DeferError(Defer.UNREACHABLE, REPLY_TOO_LARGE)
-                if seconds_given < _FAIR_SECONDS:
-                    raise DeferError(Defer.OUT_OF_TIME)
-                raise DeferError(Defer.UNREACHABLE, "EndlessReply")
+                is_fair = seconds_given >= _FAIR_SECONDS
+                raise DeferError(
+                    Defer.UNREACHABLE if is_fair else Defer.OUT_OF_TIME, "EndlessReply"
+                )
         response.release_conn()
         return content
 
@@ -181,6 +185,13 @@ class Transport:
         if socket := getattr(response.connection, "sock", None):
             socket.settimeout(min(max(self._deadline.seconds_left, 0.1), _REQUEST_SECONDS))
         return response.read1(_CHUNK_BYTES)
+
+
+def is_unanswered(reason: Defer, detail: str | None) -> bool:
+    """Whether a request that failed like this was sent, and nobody has said what became of it."""
+    if reason in {Defer.UNREACHABLE, Defer.OUT_OF_TIME}:
+        return detail not in _NEVER_SENT
+    return detail in {"HTTP 502", "HTTP 504"}
 
 
 def _reason_for(error: HTTPError, seconds_given: float) -> Defer:

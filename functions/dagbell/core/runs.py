@@ -53,6 +53,7 @@ class Run:
     id: str
     record_ids: tuple[str, ...]
     shape: Shape = PLAIN
+    came_at: float | None = None  # When its last event was sent, if a rerun may need to know.
 
 
 def digest(*parts: object) -> str:

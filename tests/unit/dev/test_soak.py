@@ -13,7 +13,7 @@ from dagbell.trigger.consuming import pause
 from dagbell.trigger.delivery import direct, reruns
 from dagbell.trigger.delivery.gathered import ledger as window_ledger
 from dagbell.trigger.delivery.gathered import wake_ups
-from dagbell.trigger.delivery.gathered.closing import Closer
+from dagbell.trigger.delivery.gathered.turns import Line
 from dagbell.trigger.delivery.packed import packer, packing
 from dagbell.trigger.delivery.starter import RunStarter
 from soak.hard_trials import HARD_TRIALS, RERUNNING, one_event
@@ -38,7 +38,6 @@ SETTINGS = {
     "join": {"id_format": ID_FORMAT, "gather": BY_DAY | {"until": UNTIL}},
     "arrivals": {"mode": "arrivals", "readers": ["arn:aws:iam::123456789012:role/airflow"]},
 }
-UNMENDED = pytest.mark.xfail(reason="The trigger does not keep this promise yet.", strict=True)
 
 
 def short_trial(kind, events=80, seed=1, **changes):
@@ -52,9 +51,7 @@ def short_trial(kind, events=80, seed=1, **changes):
     return replace(trial, **changes)
 
 
-@pytest.mark.parametrize(
-    "kind", [pytest.param(k, marks=UNMENDED) if k == "rerunning" else k for k in SETTINGS]
-)
+@pytest.mark.parametrize("kind", SETTINGS)
 def test_every_event_ends_as_it_should(kind):
     actions = [Action.DELETE, Action.REDRIVE, Action.REPLAY, Action.PURGE_WAKE_UPS]
     trial = short_trial(
@@ -70,7 +67,6 @@ def test_every_event_ends_as_it_should(kind):
     assert tally.faults["messages delivered twice at once" if "fifo" not in kind else "redrives"]
 
 
-@UNMENDED
 @pytest.mark.parametrize("name", HARD_TRIALS)
 def test_the_hard_trials_end_well(name):
     assert play(HARD_TRIALS[name]).failures == {}
@@ -101,7 +97,7 @@ def no_claims(*_):
 
 
 def in_vain(*_, **__):
-    return Deferred(Defer.CLAIMED, tried=False)
+    return Deferred(Defer.PAUSED, tried=False)
 
 
 OR_EXPIRED = Deferred.or_expired
@@ -140,10 +136,10 @@ PLANTED = {
             (window_ledger.WindowLedger, "claims", no_claims),
         ],
     ),
-    "reruns without claims": (
+    "reruns that pay no debt": (
         "doubled",
         short_trial("rerunning", sendings=[TWO[0], *REPEATS], fault_level=0),
-        [(reruns.Reruns, "resume", lambda *_: None), (reruns, "take_claims", lambda *_: {"won"})],
+        [(reruns._Clears, "pays", lambda *_: False)],  # noqa: SLF001
     ),
     "a function that defers for ever": (
         "stuck",
@@ -163,7 +159,13 @@ PLANTED = {
     "messages that expire too soon": (
         "wrongly dead",
         short_trial("direct", 1, spells=[Spell(Trouble.OUTAGE, seconds=4000)]),
-        [(Deferred, "or_expired", lambda why, seconds, hours: OR_EXPIRED(why, seconds, hours / 3))],
+        [
+            (
+                Deferred,
+                "or_expired",
+                lambda why, seconds, hours, **_: OR_EXPIRED(why, seconds, hours / 3),
+            )
+        ],
     ),
     "a pause that counts as a failure": (
         "wrongly dead",
@@ -194,7 +196,7 @@ PLANTED = {
     "windows that do not wait for their turn": (
         "run beside a live one",
         short_trial("one at a time", sendings=TWO, seconds_to_run=3000),
-        [(Closer, "_wait_for_end_of", lambda *_: None)],
+        [(Line, "wait", lambda _: None)],
     ),
     "a function that ignores groups": (
         "out of order",

@@ -8,16 +8,17 @@ from functools import cached_property
 from typing import Any
 
 from dagbell.airflow.client import Airflow
-from dagbell.airflow.history import Cursor, History, RunsUnreadableError
+from dagbell.airflow.history import Cursor, RunsUnreadableError
 from dagbell.contract.questions import NO_WINDOWS, QUESTION_KEY, Question
 from dagbell.core.deferrals import Defer, DeferError
+from dagbell.core.reasons import RejectError
 from dagbell.core.runs import ENDED
 from dagbell.trigger.answering.doctor import explained, report
 from dagbell.trigger.answering.windows import list_windows
-from dagbell.trigger.common.notes import read_notes, write_note
+from dagbell.trigger.common.notes import read_notes
 from dagbell.trigger.common.services import Services
 from dagbell.trigger.delivery.gathered.ledger import WindowLedger
-from dagbell.trigger.delivery.reruns import Reruns
+from dagbell.trigger.delivery.reruns import BEING_CLEARED, Reruns, history_of
 
 Json = dict[str, Any]
 
@@ -85,7 +86,9 @@ class Answers:
         following = Cursor(**cursor) if cursor else Cursor.before(until)
         runs: list[Json] = []
         size = left = 0
-        for page in History(self._airflow).pages(states, since, cursor=following):
+        for page in history_of(self._services, self._airflow).pages(
+            states, since, cursor=following
+        ):
             listed = [run.as_json() for run in page.runs]
             size += len(json.dumps(listed))
             if size > _MAX_ANSWER_BYTES and (runs or len(listed) > 1):
@@ -100,12 +103,12 @@ class Answers:
         return {"runs": runs, "left": left, "cursor": asdict(following)}
 
     def _run(self, run_id: str) -> Json:
-        run = History(self._airflow).run(run_id)
+        run = history_of(self._services, self._airflow).run(run_id)
         is_held = run and run.state not in ENDED and (self._airflow.dag() or {}).get("is_paused")
         return {"run": run and run.as_json(), "is_dag_paused": bool(is_held)}
 
     def _summary(self) -> Json:
-        history, now = History(self._airflow), self._clock()
+        history, now = history_of(self._services, self._airflow), self._clock()
         return {
             "failed": history.count_ended("failed", now - _DAY),
             "succeeded": history.count_ended("success", now - _DAY),
@@ -118,15 +121,14 @@ class Answers:
         """A date can have only one run, and packs and windows mix their events."""
         if self._settings.shaping.logical_date:
             return {"unit": "date"}
+        if self._settings.delivery == "gathered" and self._settings.gathering.until:
+            return {"unit": "join"}  # Its IDs can run only together.
         return {"unit": "run" if self._settings.delivery == "direct" else "record"}
 
     def _rerun(self, name: str, run_id: str, ended_at: float) -> Json:
-        """Clear a run that still stands as it ended at that time, once for each replay's name.
-
-        The note comes first. If the run has changed since the note, it has been cleared.
-        """
-        table, key = self._services.notes.table, f"replay#{name}#{run_id}"
-        note = dict(read_notes(table, [key])).get(key)
+        """Clear a run that still stands as it ended at that time, once for each replay's name."""
+        key = f"replay#{name}#{run_id}"  # 0.2.0 noted here how the run had ended before its clear.
+        note = dict(read_notes(self._services.notes.table, [key])).get(key)
         run = self._airflow.run(run_id)
         if run is None:
             raise RunsUnreadableError
@@ -134,10 +136,11 @@ class Answers:
         is_unchanged = run.get("state") in ENDED and end == ended_at
         if not is_unchanged or (note and note["ended_at"] != ended_at):
             return {"is_rerun": False}
-        write_note(table, key, {"ended_at": ended_at})
         try:
-            return {"is_rerun": Reruns(self._services, self._airflow).clear_once(run)}
+            return {"is_rerun": Reruns(self._services, self._airflow).replay(name, run)}
+        except RejectError:  # It has no tasks.
+            return {"is_rerun": False}
         except DeferError as error:
             if error.reason is not Defer.DATE_BUSY:
                 raise
-            return {"is_rerun": False, "is_being_cleared": True}
+            return {"is_rerun": False, "is_being_cleared": error.detail == BEING_CLEARED}

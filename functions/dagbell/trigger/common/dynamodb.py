@@ -1,13 +1,14 @@
 """The trigger's one way to reach DynamoDB. Every read by key is consistent."""
 
 import json
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import boto3
 from botocore.config import Config
+from botocore.exceptions import ClientError
 
 from dagbell.contract.tables import EXPIRY, KEY
 from dagbell.core.batching import batches
@@ -18,6 +19,7 @@ from dagbell.core.timing import Deadline
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
+T = TypeVar("T")
 Item = dict[str, Any]  # Each value is a text or a number.
 Condition = Mapping[str, Any]
 
@@ -29,6 +31,8 @@ HOLDER_LIFE = MESSAGE_LIFE + 7 * 86_400
 
 _UNHARMED = "None"
 _RACES = {"ConditionalCheckFailed", "TransactionConflict"}
+_THROTTLES = ("Throttling", "ProvisionedThroughputExceeded", "RequestLimitExceeded")
+_PAUSES_WHEN_THROTTLED = (0.2, 0.5, 1, 2)  # An item's capacity comes back within a second.
 
 
 def only_if(expression: str, **values: str | float) -> Condition:
@@ -58,15 +62,16 @@ class Table:
     deadline: Deadline
     clock: Callable[[], float]
     prefix: str = ""  # It starts every key, in a table that workflows share.
+    sleep: Callable[[float], None] = time.sleep
 
     def item(self, key: str, life: int, **fields: str | float) -> Item:
         return {KEY: self.prefix + key, EXPIRY: int(self.clock()) + life, **fields}
 
     def get(self, key: str) -> Item | None:
-        with self._calling() as client:
-            found = client.get_item(
-                TableName=self.name, Key=_typed({KEY: self.prefix + key}), ConsistentRead=True
-            )
+        wanted = _typed({KEY: self.prefix + key})
+        found = self._call(
+            lambda db: db.get_item(TableName=self.name, Key=wanted, ConsistentRead=True)
+        )
         return _plain(found["Item"]) if "Item" in found else None
 
     def get_many(self, kind: str, names: Iterable[str]) -> dict[str, Item]:
@@ -82,24 +87,26 @@ class Table:
 
     def put(self, item: Item, condition: Condition | None = None) -> bool:
         """Returns False if the write lost a race."""
-        with self._calling() as client:
+
+        def write(client: "DynamoDBClient") -> bool:
             errors = client.exceptions
             try:
                 client.put_item(TableName=self.name, Item=_typed(item), **(condition or {}))
             except (errors.ConditionalCheckFailedException, errors.TransactionConflictException):
                 return False
-        return True
+            return True
+
+        return self._call(write)
 
     def put_groups(self, groups: Mapping[str, Sequence[tuple[Item, Condition]]]) -> list[str]:
         """Write each group whole or not at all, and return the names of those that were written.
 
         The groups share a transaction only to save round trips, so one that loses a race is left
-        out of the next try.
+        out of the next try. So is one that is throttled while others are not.
         """
         names = list(groups)
         for _ in range(TRIES):
-            puts = [(name, put) for name in names for put in groups[name]]
-            losers = {puts[place][0] for place in self._transact([put for _, put in puts])}
+            losers = self._transact({name: groups[name] for name in names})
             names = [name for name in names if name not in losers]
             if not (losers and names):
                 return names
@@ -109,47 +116,71 @@ class Table:
         """Pages of the index's entries, from the one after `start`. An index can lag."""
         following = start and _typed(start)
         while True:
-            options |= {"ExclusiveStartKey": following} if following else {}
-            with self._calling() as client:
-                page = client.scan(TableName=self.name, IndexName=index, **options)
+            options.update({"ExclusiveStartKey": following} if following else {})
+            page = self._call(lambda db: db.scan(TableName=self.name, IndexName=index, **options))
             yield list(map(_plain, page["Items"]))
             if not (following := page.get("LastEvaluatedKey")):
                 return
 
     def _get_together(self, keys: Sequence[str]) -> Iterator[Item]:
-        wanted: Any = {self.name: {"Keys": [{KEY: {"S": k}} for k in keys], "ConsistentRead": True}}
+        asked = {"Keys": [{KEY: {"S": key}} for key in keys], "ConsistentRead": True}
+        request: dict[str, Any] = {"RequestItems": {self.name: asked}}
         tries_in_vain = 0
         while tries_in_vain < TRIES:  # Large items come a megabyte at a time.
-            with self._calling() as client:
-                response = client.batch_get_item(RequestItems=wanted)
+            response = self._call(lambda db: db.batch_get_item(**request))
             items = response["Responses"].get(self.name, [])
             tries_in_vain += not items
             yield from map(_plain, items)
-            if not (wanted := response.get("UnprocessedKeys")):
+            if not response.get("UnprocessedKeys"):
                 return
+            request["RequestItems"] = response["UnprocessedKeys"]
         raise DeferError(Defer.LEDGER_UNAVAILABLE, "UnprocessedKeys")
 
-    def _transact(self, puts: Sequence[tuple[Item, Condition]]) -> set[int]:
-        """Write all the items or none. Returns the places of those that lost a race."""
+    def _transact(self, groups: Mapping[str, Sequence[tuple[Item, Condition]]]) -> set[str]:
+        """Write all the items or none. Returns the names of the groups that stood in the way."""
+        owners = [name for name, puts in groups.items() for _ in puts]
         request: list[Any] = [
             {"Put": {"TableName": self.name, "Item": _typed(item), **condition}}
+            for puts in groups.values()
             for item, condition in puts
         ]
-        with self._calling() as client:
+
+        def write(client: "DynamoDBClient") -> set[str]:
             try:
                 client.transact_write_items(TransactItems=request)
             except client.exceptions.TransactionCanceledException as error:
-                codes = [each.get("Code") for each in error.response.get("CancellationReasons", [])]
-                lost = {place for place, code in enumerate(codes) if code in _RACES}
-                if not lost or set(codes) - {_UNHARMED, *_RACES}:
+                codes = list(zip(owners, _codes_in(error), strict=False))
+                raced = {name for name, code in codes if code in _RACES}
+                throttled = {name for name, code in codes if code.startswith(_THROTTLES)}
+                harmed = {name for name, code in codes if code != _UNHARMED}
+                if not harmed or harmed - raced - throttled or throttled == groups.keys():
                     raise
-                return lost
-        return set()
+                return harmed
+            return set()
 
-    @contextmanager
-    def _calling(self) -> Iterator["DynamoDBClient"]:
-        with calling_aws(self.deadline, Defer.LEDGER_UNAVAILABLE):
-            yield self.client()
+        return self._call(write)
+
+    def _call(self, call: Callable[["DynamoDBClient"], T]) -> T:
+        """Waits out a throttle. boto3 waits too briefly, and not at all for a transaction."""
+        pauses = iter(_PAUSES_WHEN_THROTTLED)
+        while True:
+            with calling_aws(self.deadline, Defer.LEDGER_UNAVAILABLE):
+                try:
+                    return call(self.client())
+                except ClientError as error:
+                    is_throttle = any(code.startswith(_THROTTLES) for code in _codes_in(error))
+                    pause = next(pauses, None)
+                    if not (is_throttle and pause and pause < self.deadline.seconds_left):
+                        raise
+            self.sleep(pause)
+
+
+def _codes_in(error: ClientError) -> list[str]:
+    """A cancelled transaction has one for each of its items."""
+    response: Any = error.response
+    return [
+        each.get("Code", "") for each in response.get("CancellationReasons") or [response["Error"]]
+    ]
 
 
 def _typed(item: Item) -> dict[str, Any]:

@@ -1,8 +1,7 @@
 """Small notes that a workflow's functions leave for each other, in DynamoDB.
 
 Trouble with the table never fails a message. The function then makes do with the notes that it
-wrote itself, so a large message resumes less well and old messages can be overtaken. `replay` does
-rest on its note, and clears no run unless the note is stored.
+wrote itself, so a large message resumes less well and old messages can be overtaken.
 """
 
 import json
@@ -42,9 +41,11 @@ class Notes:
         self._own[key] = note
         if len(self._own) > _NOTES_IN_MEMORY:
             del self._own[next(iter(self._own))]
-        self._attempt(lambda: write_note(self.table, key, note))
+        self._attempt(
+            lambda: self.table.put(self.table.item(key, MESSAGE_LIFE, note=json.dumps(note)))
+        )
 
-    def _attempt(self, call: Callable[[], None]) -> None:
+    def _attempt(self, call: Callable[[], object]) -> None:
         if not self.table.name or self._clock() < self._paused_until:
             return
         try:
@@ -57,7 +58,3 @@ class Notes:
 
 def read_notes(table: Table, keys: Collection[str]) -> Iterator[tuple[str, Note]]:
     return ((key, json.loads(item["note"])) for key, item in table.get_each("", keys))
-
-
-def write_note(table: Table, key: str, note: Note) -> None:
-    table.put(table.item(key, MESSAGE_LIFE, note=json.dumps(note)))

@@ -1,6 +1,6 @@
 """What can happen to a message and to the events in it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -43,7 +43,7 @@ class Ignored:
 class Deferred:
     reason: Defer
     detail: str | None = None
-    # This is False if the event was not attempted, in which case its message cannot expire.
+    # This is False if the event was not attempted, or may even have been delivered.
     tried: bool = True
     # This is True if nothing failed, and the invocation only ended too soon.
     retry_promptly: bool = False
@@ -55,9 +55,15 @@ class Deferred:
             return cls(error.reason, error.detail, tried=not is_late, retry_promptly=is_late)
         return cls(Defer.INTERNAL_ERROR, where_it_happened(error))
 
-    def or_expired(self, seconds_waited: float, retry_hours: float) -> "Failure":
-        """A message or a window expires if it was tried, and failed, after `retry_hours`."""
-        if self.tried and seconds_waited >= retry_hours * 3600:
+    def or_expired(
+        self, seconds_waited: float, retry_hours: float, *, is_stalled: bool = False
+    ) -> "Failure":
+        """A message or a window expires if it was tried, and failed, after `retry_hours`.
+
+        One that was not tried expires an hour later, if the invocation got nowhere with any other.
+        """
+        can_expire = self.tried or (is_stalled and self.reason is not Defer.PAUSED)
+        if can_expire and seconds_waited >= (retry_hours + (not self.tried)) * 3600:
             return Rejected(Reject.EXPIRED, f"last failure: {self.reason}")
         return self
 
@@ -70,6 +76,10 @@ class Rejected:
 
 Failure = Deferred | Rejected
 Outcome = Started | Duplicate | Gathered | Noted | Ignored | Failure
+
+
+def got_nowhere(outcomes: Iterable[Outcome | None]) -> bool:
+    return all(each is None or (isinstance(each, Deferred) and not each.tried) for each in outcomes)
 
 
 @dataclass(frozen=True, slots=True)

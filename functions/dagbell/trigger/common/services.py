@@ -1,5 +1,6 @@
 """Connects the jobs to AWS and to Airflow, and keeps time for the invocation."""
 
+from dataclasses import replace
 from functools import cache, partial
 
 import boto3
@@ -41,7 +42,7 @@ class Services:
         self._dynamodb = cache(partial(dynamodb_client, _QUICK))
         self.queues = Queues(cache(lambda: boto3.client("sqs", config=_QUICK)), self._finishing)
         prefix = notes_prefix(settings.name, settings.workflow)
-        notes = Table(self._dynamodb, settings.notes_table, self._finishing, clock, prefix)
+        notes = replace(self.table(settings.notes_table, finishes=True), prefix=prefix)
         self.notes = Notes(notes, self.telemetry, clock)
 
     def begin(self, request_id: str, seconds_left: float) -> None:
@@ -49,8 +50,10 @@ class Services:
         self._finishing.set(seconds_left - _SECONDS_KEPT_FROM_FINISHING)
         self.telemetry.begin(request_id)
 
-    def table(self, name: str) -> Table:
-        return Table(self._dynamodb, name, self.deadline, self.clock)
+    def table(self, name: str, *, finishes: bool = False) -> Table:
+        """With `finishes`, it can still record what a call to Airflow did at the last moment."""
+        deadline = self._finishing if finishes else self.deadline
+        return Table(self._dynamodb, name, deadline, self.clock, sleep=self.timing.sleep)
 
     def connect_to_airflow(self, transport: Transport | None = None) -> Airflow:
         """A new connection, which signs in as `auth` says when it makes its first call."""

@@ -63,9 +63,9 @@ class Consumer:
 
                 return packed_delivery(self._services)
             case "gathered":
-                from dagbell.trigger.delivery.gathered.adding import Adder
+                from dagbell.trigger.delivery.gathered.adding import gathered_delivery
 
-                return lambda chunks, starter: Adder(self._services, starter).deliver(chunks)
+                return gathered_delivery(self._services)
             case "arrivals":
                 from dagbell.trigger.delivery.arrivals import note_arrivals
 

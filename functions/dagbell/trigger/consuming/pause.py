@@ -1,6 +1,7 @@
 """Holds the messages of a paused workflow, in case something has enabled its mapping again."""
 
 import math
+import re
 from collections.abc import Sequence
 
 from dagbell.contract.names import PAUSED_TAG
@@ -12,6 +13,11 @@ from dagbell.trigger.delivery.chunks import Chunk, Outcomes
 _HELD = Deferred(Defer.PAUSED, tried=False)  # Nothing has failed, so retry_hours does not end it.
 # Disabling a mapping and deploying it again takes longer than this.
 _SECONDS_TO_TRUST_RUNNING = 30
+_SECONDS_TO_FALL_BACK_ON_RUNNING = 90
+# A permission, a route or the queue is missing. Messages would be held for good.
+_LASTING_OBSTACLE = re.compile(
+    "AccessDenied|EndpointConnection|ConnectTimeout|NonExistent|NotExist"
+)
 
 
 class Pause:
@@ -21,10 +27,10 @@ class Pause:
         self._read_at = -math.inf
 
     def is_on(self) -> bool:
-        """If SQS does not answer, the last answer stands."""
+        """If SQS does not answer, a recent answer stands. Without one, messages are held."""
         services, url = self._services, self._services.settings.dead_letter_queue_url
-        if self._is_on or services.clock() - self._read_at >= _SECONDS_TO_TRUST_RUNNING:
-            self._read_at = services.clock()
+        age = services.clock() - self._read_at
+        if self._is_on or age >= _SECONDS_TO_TRUST_RUNNING:
             try:
                 with services.queues.calling(url, Defer.PAUSED) as queue:
                     tags = queue.client.list_queue_tags(QueueUrl=url).get("Tags", {})
@@ -32,6 +38,9 @@ class Pause:
             except DeferError as error:
                 advice = "Check that the function can reach SQS, or it may overlook a pause."
                 services.telemetry.warn("pause_unknown", advice, detail=error.detail)
+                if not _LASTING_OBSTACLE.search(error.detail or ""):
+                    return self._is_on or age >= _SECONDS_TO_FALL_BACK_ON_RUNNING
+            self._read_at = services.clock()
         return self._is_on
 
 

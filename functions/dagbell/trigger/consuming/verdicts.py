@@ -25,6 +25,7 @@ from dagbell.trigger.common.outcomes import (
     Result,
     Started,
     Verdict,
+    got_nowhere,
 )
 from dagbell.trigger.common.sqs import Delays, Queues
 from dagbell.trigger.delivery.chunks import Chunk, Outcomes, chunks_of
@@ -34,6 +35,7 @@ from dagbell.trigger.delivery.chunks import Chunk, Outcomes, chunks_of
 _MAX_EVENTS = 20_000
 _MAX_IDS = 200_000
 _UNREAD = Deferred(Defer.OUT_OF_TIME, "BatchTooLarge", tried=False, retry_promptly=True)
+_RECEIVES_THAT_ARE_A_CHANCE = 10  # After a long pause, a message is old without having had any.
 
 
 def judge_batch(
@@ -70,10 +72,13 @@ def judge_batch(
         results[chunk.message.id].append(result)
 
     verdicts = []
+    is_stalled = got_nowhere(each.outcome for own in results.values() for each in own)
     for message in messages:
         failure = _failure(results[message.id])
         if isinstance(failure, Deferred) and not _has_new_runs(results[message.id]):
-            failure = failure.or_expired(now - message.sent_at, settings.retry_hours)
+            had_its_chances = is_stalled and message.receive_count > _RECEIVES_THAT_ARE_A_CHANCE
+            waited = now - message.sent_at
+            failure = failure.or_expired(waited, settings.retry_hours, is_stalled=had_its_chances)
         verdicts.append(Verdict(message, results[message.id], failure, dropped_fields[message.id]))
     return verdicts
 

@@ -17,6 +17,8 @@ from dagbell.trigger.common.outcomes import Deferred
 from dagbell.trigger.common.services import Services
 from dagbell.trigger.delivery.oldest_first import OldestFirst
 
+TRUST_PER_SECOND_OF_ASKING = 10  # Questions must not take up all of a slow Airflow's time.
+
 GIVING_WAY = Deferred(Defer.BACKLOG_FULL, "OlderMessagesFirst")
 _STANDING_STILL = Deferred(Defer.BACKLOG_FULL)
 _STILL_DRAINING = Deferred(Defer.BACKLOG_FULL, "Draining", retry_promptly=True)
@@ -24,7 +26,6 @@ _STILL_DRAINING = Deferred(Defer.BACKLOG_FULL, "Draining", retry_promptly=True)
 _SECONDS_TO_TRUST_ROOM = 10
 _SECONDS_TO_TRUST_FULL = 2
 _SECONDS_TO_TRUST_UNKNOWN = 60
-_TRUST_PER_SECOND_OF_ASKING = 10  # Counting must not take up all of a slow Airflow's time.
 _SECONDS_TO_WAIT_FOR_MOVEMENT = 20
 _SECONDS_TO_USE_ROOM = 3
 
@@ -111,5 +112,5 @@ class Backlog:
         if self._seen.count >= self._settings.max_queued_runs:
             self._trusted_until = now + _SECONDS_TO_TRUST_FULL
         else:
-            for_slowness = (now - asked_at) * _TRUST_PER_SECOND_OF_ASKING
+            for_slowness = (now - asked_at) * TRUST_PER_SECOND_OF_ASKING
             self._trusted_until = now + max(_SECONDS_TO_TRUST_ROOM, for_slowness)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from dagbell.contract.settings import TriggerSettings
@@ -53,6 +53,8 @@ def chunks_of(message: Message, event: Event, settings: TriggerSettings) -> list
         max_bytes=MAX_STORED_BYTES if is_stored else MAX_CONF_BYTES,
         shape_of=shaping.shape_of if shaping.reads_ids else None,
     )
+    if shaping.if_date_taken == "rerun":
+        runs = [replace(run, came_at=message.sent_at) for run in runs]
     return [Chunk(message, event.id, run) for run in runs]
 
 

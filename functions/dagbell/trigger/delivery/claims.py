@@ -1,4 +1,4 @@
-"""Claims in the ledger, by which one function gets the sole right to a chunk or to a rerun's step.
+"""Claims in the ledger, by which one function gets the sole right to a chunk of a pack.
 
 The item `claim#NAME` names its holder, and passes to another only by a conditional write.
 """

@@ -9,6 +9,7 @@ from dagbell.core.reasons import Ignore, Reject, RejectError
 from dagbell.core.runs import Run
 from dagbell.trigger.common.outcomes import Duplicate, Ignored, Outcome
 from dagbell.trigger.common.services import Services
+from dagbell.trigger.delivery.back_pressure import TRUST_PER_SECOND_OF_ASKING
 from dagbell.trigger.delivery.reruns import Reruns
 from dagbell.trigger.delivery.starter import create_run
 
@@ -22,7 +23,7 @@ class DatedRuns:
         self._if_taken = services.settings.shaping.if_date_taken
         self._reruns = Reruns(services, airflow)
         self._ranges: list[DateRange] = []
-        self._ranges_read_at = -math.inf
+        self._ranges_trusted_until = -math.inf
 
     def create(self, run: Run) -> Outcome:
         date = run.shape.logical_date
@@ -44,6 +45,8 @@ class DatedRuns:
         return self._reruns.begin(run, date)
 
     def _has_tasks_on(self, date: datetime) -> bool:
-        if self._clock() - self._ranges_read_at >= _SECONDS_TO_TRUST_RANGES:
-            self._ranges, self._ranges_read_at = self._airflow.date_ranges(), self._clock()
+        if (asked_at := self._clock()) >= self._ranges_trusted_until:
+            self._ranges, now = self._airflow.date_ranges(), self._clock()
+            for_slowness = (now - asked_at) * TRUST_PER_SECOND_OF_ASKING
+            self._ranges_trusted_until = now + max(_SECONDS_TO_TRUST_RANGES, for_slowness)
         return any(date in each for each in self._ranges)

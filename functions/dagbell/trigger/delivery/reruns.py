@@ -1,110 +1,212 @@
 """Clears a run so that it executes again, for `if_date_taken = "rerun"` and for `dagbell replay`.
 
-Guarantee: the date's run executes again after each event, and a redelivery reruns nothing. A
-request to clear cannot be repeated safely, so claims come first:
+Guarantee: an event, a window or a replay is owed one execution that begins after it came, and all
+that wait for the same run share it. A request to clear cannot be repeated safely, so:
 
-1. Once the date's run has ended, claim its ending for the event. Only the first such claim counts.
-2. Claim the right to clear the run as it ended at that time, and clear it. A replay starts here.
-3. Whoever finds that the run has changed since step 1 takes it as cleared.
+1. Whoever finds the date taken records a debt. It never changes, so a repeat is owed nothing new.
+2. Once the run has ended, one function records that it is about to clear it, and then does.
+3. When the clear is known to have happened, it pays every debt from before the request.
+
+Only dagbell's own request pays a debt, because a person may have cleared just one task.
+
+| Key            | Holds                                    | Changes                      |
+|----------------|------------------------------------------|------------------------------|
+| debt#NAME#DATE | when a chunk, a window or a replay came  | never                        |
+| clears#DATE    | the last request, and what has been paid | from one version to the next |
 """
 
 import json
-import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any
 
 from dagbell.airflow.client import Airflow
+from dagbell.airflow.history import History
+from dagbell.airflow.transport import SECONDS_FOR_LATE_REQUESTS, is_unanswered
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.reasons import Reject, RejectError
 from dagbell.core.runs import ENDED, Run, digest
+from dagbell.core.stored import StoredFields
+from dagbell.trigger.common.dynamodb import HOLDER_LIFE, MESSAGE_LIFE, if_still
 from dagbell.trigger.common.outcomes import Duplicate, Outcome, Started
 from dagbell.trigger.common.services import Services
-from dagbell.trigger.delivery.claims import read_claims, take_claims
+from dagbell.trigger.delivery.claims import read_claims
 
 AirflowRun = Mapping[str, Any]
 
-# A request to clear that got no answer may still arrive, so another waits this long.
-_SECONDS_BETWEEN_CLEARS = 900
-_GIVEN_UP = "given-up"
+BEING_CLEARED = "BeingCleared"
+
+_SECONDS_BETWEEN_CLOCKS = 1  # SQS says when an event came, and Lambda when a clear was asked for.
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Debt:
+    came_at: float
+    version_seen: int  # Of the date's clears. Any later request was made after it came.
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Clears:
+    version: int = 0
+    run_id: str = ""
+    # The last request. `ended_at` is the run's end before it, or empty once its effect is known.
+    ended_at: str = ""
+    asked_at: float = 0
+    asked_version: int = 0
+    is_unanswered: int = 0
+    # The last request that is known to have cleared the run.
+    paid_at: float = 0
+    paid_version: int = 0
+
+    def pays(self, debt: _Debt) -> bool:
+        came_first = debt.came_at + _SECONDS_BETWEEN_CLOCKS < self.paid_at
+        return came_first or debt.version_seen < self.paid_version
+
+    def settled(self, *, is_paid: bool) -> "_Clears":
+        paid = replace(self, paid_at=self.asked_at, paid_version=self.asked_version)
+        return replace(paid if is_paid else self, ended_at="", is_unanswered=0)
+
+
+_DEBT = StoredFields(_Debt, "came_at version_seen")
+_CLEARS = StoredFields(
+    _Clears, "version run_id ended_at asked_at asked_version is_unanswered paid_at paid_version"
+)
 
 
 class Reruns:
     def __init__(self, services: Services, airflow: Airflow) -> None:
         self._airflow = airflow
-        # A workflow that only replays has no ledger, and keeps its claims beside its notes.
+        # A workflow that only replays has no ledger, and keeps these items beside its notes.
         ledger = services.settings.ledger_table
-        self._table = services.table(ledger) if ledger else services.notes.table
+        self._table = services.table(ledger, finishes=True) if ledger else services.notes.table
 
     def begin(self, chunk: Run, date: datetime) -> Outcome:
-        found = self._airflow.run_at(date)
-        if found is None:  # It was deleted a moment ago.
-            raise DeferError(Defer.CONFLICT)
-        if found["state"] not in ENDED:
+        """For a chunk that has found its date taken."""
+        self._owe(chunk.id, _key_of(date), chunk.came_at)
+        if outcome := self.resume(chunk, date):
+            return outcome
+        raise DeferError(Defer.CONFLICT)  # The run was deleted a moment ago.
+
+    def resume(self, chunk: Run, date: datetime, *, may_clear: bool = True) -> Outcome | None:
+        """None if the chunk is owed nothing yet, or the run that it waited for has been deleted."""
+        key = _key_of(date)
+        debt, clears, released_claim = self._read(chunk.id, key)
+        if debt and clears.pays(debt):
+            return Duplicate(Run(clears.run_id, chunk.record_ids))
+        if released_claim and not debt:
+            return self._resume_released(chunk, date, released_claim, may_clear=may_clear)
+        if not debt or not (run := self._airflow.run_at(date)):
+            return None
+        shown = Run(run["dag_run_id"], chunk.record_ids)
+        if shown.id == chunk.id or (clears := self._looked_into(key, clears, run)).pays(debt):
+            return Duplicate(shown)
+        if not may_clear:
+            return None
+        self._clear(key, clears, run)
+        return Started(shown)
+
+    def replay(self, name: str, run: AirflowRun) -> bool:
+        """Clear the run, unless that was done for this name. Returns whether it was cleared now."""
+        key, debtor = _key_of_run(run), f"replay#{name}"
+        self._owe(debtor, key, None)
+        debt, clears, _ = self._read(debtor, key)
+        # The run is read again, because only one that was read after the clears can be trusted.
+        run = self._airflow.run(run["dag_run_id"]) or {}
+        if not (debt and run) or (clears := self._looked_into(key, clears, run)).pays(debt):
+            return False
+        self._clear(key, clears, run)
+        return True
+
+    def cleared_among(self, runs: Sequence[AirflowRun]) -> set[str]:
+        """The IDs of those that dagbell has cleared, or may have."""
+        found = self._table.get_many("clears#", map(_key_of_run, runs)).values()
+        each_date = map(_CLEARS.read, found)
+        return {each.run_id for each in each_date if each.paid_version or each.is_unanswered}
+
+    def _read(self, debtor: str, key: str) -> tuple[_Debt | None, _Clears, str | None]:
+        keys = f"debt#{debtor}#{key}", f"clears#{key}", f"claim#rerun#{debtor}#{key}"
+        debt, clears, claim = map(self._table.get_many("", keys).get, keys)
+        released_claim = claim["pack"] if claim else None
+        return _DEBT.read(debt) if debt else None, _CLEARS.read(clears or {}), released_claim
+
+    def _owe(self, debtor: str, key: str, came_at: float | None) -> None:
+        table, (debt, clears, _) = self._table, self._read(debtor, key)
+        if not debt:
+            debt = _Debt(came_at=came_at or table.clock(), version_seen=clears.version)
+            item = table.item(f"debt#{debtor}#{key}", MESSAGE_LIFE, **_DEBT.of(debt))
+            table.put(item, if_still("came_at", None))
+
+    def _looked_into(self, key: str, clears: _Clears, run: AirflowRun) -> _Clears:
+        """If the run has changed since a request whose effect is unknown, find out who did that."""
+        if not clears.ended_at or clears.ended_at == _end_of(run):
+            return clears
+        has_leftovers = self._airflow.has_tasks_that_ended_by(run["dag_run_id"], clears.ended_at)
+        is_ours = clears.is_unanswered if has_leftovers is None else not has_leftovers
+        return self._store(key, clears.settled(is_paid=True)) if is_ours else clears
+
+    def _clear(self, key: str, clears: _Clears, run: AirflowRun) -> None:
+        run_id, ended_at, now = run["dag_run_id"], _end_of(run), self._table.clock()
+        if not ended_at:
             raise DeferError(Defer.DATE_BUSY)
-        if not take_claims(self._table, _ending_of(found), {_claim_of(chunk, date): None}):
-            raise DeferError(Defer.DATE_BUSY, "BeingCleared")
-        return self._rerun(found, chunk, date)
-
-    def resume(self, chunk: Run, date: datetime) -> Outcome | None:
-        """None if no earlier delivery began a rerun, or the run that it meant has been deleted."""
-        name = _claim_of(chunk, date)
-        claim = read_claims(self._table, [name]).get(name)
-        if claim is None:
-            return None
-        run_id, end_date = json.loads(claim.holder)
-        if end_date is None:  # The rerun is known to have happened.
-            return Duplicate(Run(run_id, chunk.record_ids))
-        found = self._airflow.run_at(date)
-        if found is None:
-            return None
-        if _ending_of(found) == claim.holder:
-            return self._rerun(found, chunk, date)
-        self._note_done(found, name, claim.holder)
-        return Duplicate(Run(found["dag_run_id"], chunk.record_ids))
-
-    def clear_once(self, run: AirflowRun) -> bool:
-        """Clear a run that has ended. Returns False if it has no tasks, and so stays as it was.
-
-        Raises `DeferError` with `DATE_BUSY` while another request to clear it may be on its way.
-        """
-        table, ending, ours = self._table, _ending_of(run), uuid.uuid4().hex
-        right = f"clearing#{digest(ending)}"
-        last = read_claims(table, [right]).get(right)
-        is_recent = last and table.clock() - last.made_at < _SECONDS_BETWEEN_CLEARS
-        is_taken = last and is_recent and last.holder != _GIVEN_UP
-        if is_taken or not take_claims(table, ours, {right: last.holder if last else None}):
-            raise DeferError(Defer.DATE_BUSY, "BeingCleared")
+        asked_at = clears.asked_at if clears.is_unanswered else self._asked_by_a_release(run)
+        if asked_at and now - asked_at < SECONDS_FOR_LATE_REQUESTS:
+            raise DeferError(Defer.DATE_BUSY, BEING_CLEARED)
+        asking = replace(clears, run_id=run_id, ended_at=ended_at, is_unanswered=1)
+        asking = self._store(key, replace(asking, asked_at=now, asked_version=clears.version + 1))
         try:
-            is_cleared = _ending_of(self._airflow.clear_run(run["dag_run_id"])) != ending
+            is_cleared = _end_of(self._airflow.clear_run(run_id)) != ended_at
         except DeferError as error:
-            if error.reason is Defer.CANNOT_RERUN:  # That request cannot arrive later.
-                take_claims(table, _GIVEN_UP, {right: ours})
+            if not is_unanswered(error.reason, error.detail):
+                with suppress(DeferError):
+                    self._store(key, replace(asking, is_unanswered=0))
             raise
+        with suppress(DeferError):  # If this fails, the next function learns the same from the run.
+            self._store(key, asking.settled(is_paid=is_cleared))
         if not is_cleared:
-            take_claims(table, _GIVEN_UP, {right: ours})
-        return is_cleared
-
-    def _rerun(self, run: AirflowRun, chunk: Run, date: datetime) -> Outcome:
-        if not self.clear_once(run):
             raise RejectError(Reject.DATE_TAKEN, "that run has no tasks to rerun, so delete it")
-        self._note_done(run, _claim_of(chunk, date), _ending_of(run))
-        return Started(Run(run["dag_run_id"], chunk.record_ids))
 
-    def _note_done(self, run: AirflowRun, claim: str, ending: str) -> None:
-        """Keep a repeat from starting a new run once the cleared one has been deleted."""
-        with suppress(DeferError):
-            take_claims(self._table, json.dumps([run["dag_run_id"], None]), {claim: ending})
+    def _store(self, key: str, clears: _Clears) -> _Clears:
+        following = replace(clears, version=clears.version + 1)
+        item = self._table.item(f"clears#{key}", HOLDER_LIFE, **_CLEARS.of(following))
+        if not self._table.put(item, if_still("version", clears.version or None)):
+            raise DeferError(Defer.DATE_BUSY, BEING_CLEARED)
+        return following
+
+    def _resume_released(
+        self, chunk: Run, date: datetime, claim: str, *, may_clear: bool
+    ) -> Outcome | None:
+        """0.2.0 claimed the run's ID and end for each chunk, and dropped the end once cleared."""
+        run_id, ended_at = json.loads(claim)
+        if ended_at and not (run := self._airflow.run_at(date)):
+            return None
+        if not ended_at or _end_of(run or {}) != ended_at:
+            return Duplicate(Run(run_id, chunk.record_ids))
+        return self.begin(chunk, date) if may_clear else None
+
+    def _asked_by_a_release(self, run: AirflowRun) -> float | None:
+        """When 0.2.0 claimed the right to clear the run as it now stands, unless it gave up."""
+        name = f"clearing#{digest(json.dumps([run['dag_run_id'], run['end_date']]))}"
+        claim = read_claims(self._table, [name]).get(name)
+        return claim.made_at if claim and claim.holder != "given-up" else None
 
 
-def _claim_of(chunk: Run, date: datetime) -> str:
-    """It has the date, because a changed `logical_date` can give the same chunk another."""
-    return f"rerun#{chunk.id}#{date.isoformat()}"
+def history_of(services: Services, airflow: Airflow) -> History:
+    """A run that dagbell has cleared counts as its own, whoever created it."""
+    reruns = services.settings.shaping.if_date_taken == "rerun"
+    return History(airflow, Reruns(services, airflow).cleared_among if reruns else None)
 
 
-def _ending_of(run: AirflowRun) -> str:
-    """Text that changes when the run is cleared, and never changes back."""
-    return json.dumps(
-        [run["dag_run_id"], (run["state"] in ENDED and run["end_date"]) or run["state"]]
-    )
+def _key_of(date: datetime) -> str:
+    return date.astimezone(UTC).isoformat()
+
+
+def _key_of_run(run: AirflowRun) -> str:
+    date = run.get("logical_date")
+    return _key_of(datetime.fromisoformat(date)) if date else str(run["dag_run_id"])
+
+
+def _end_of(run: AirflowRun) -> str:
+    """It is empty while the run is under way. After a clear it is never the same again."""
+    return str(run.get("end_date") or "unknown") if run.get("state") in ENDED else ""

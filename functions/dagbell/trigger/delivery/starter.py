@@ -14,7 +14,7 @@ from dagbell.trigger.delivery.back_pressure import GIVING_WAY, Backlog
 CreateRun = Callable[[Run], Outcome]
 
 # These failures may affect only one request. Any other would hit the next request too.
-_MAY_BE_ISOLATED = {
+MAY_BE_ISOLATED = {
     Defer.SERVER_ERROR,
     Defer.REQUEST_REFUSED,
     Defer.REQUEST_BLOCKED,
@@ -80,7 +80,7 @@ class RunStarter:
         if deferred.reason is Defer.DATE_BUSY:  # Nothing has failed, and other dates are free.
             return deferred
         self._failures_in_a_row += counts
-        if deferred.reason not in _MAY_BE_ISOLATED:
+        if deferred.reason not in MAY_BE_ISOLATED:
             self.outage = deferred
         elif self._failures_in_a_row >= _ISOLATED_FAILURES_IN_A_ROW and not self._takes_runs:
             self.outage = replace(deferred, tried=False)

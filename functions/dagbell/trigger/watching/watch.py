@@ -7,11 +7,12 @@ A metric costs money for each hour that has data, so it emits zeros only of thos
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from dagbell.airflow.history import History, RunsUnreadableError
+from dagbell.airflow.history import RunsUnreadableError
 from dagbell.contract.metrics import Metric
 from dagbell.contract.questions import WatchEvent
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.trigger.common.services import Services
+from dagbell.trigger.delivery.reruns import history_of
 from dagbell.trigger.watching.paced_logins import OutOfTurnError, PacedLogins
 
 # A failure is seen by this many watches, so that it still rings if some of them were missed.
@@ -28,7 +29,7 @@ class Watch:
         self._interval = services.settings.watch_minutes * 60
         self._logins = PacedLogins(services)
         self._airflow = services.connect_to_airflow(self._logins)
-        self._history = History(self._airflow)
+        self._history = history_of(services, self._airflow)
 
     def look(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         if self._settings.delivery == "gathered":

@@ -1,60 +1,15 @@
 """Gathering through the real handler, with the queues, the table and the clock simulated."""
 
 import json
-from contextlib import ExitStack
 from itertools import pairwise
 
 import pytest
 
 from fakes.server import Response
-from simulation.world import DAG_ID, World, configured
+from simulation.world import DAG_ID
 
 HOUR = 3600
 BOTH = ["ord_{key}_left", "ord_{key}_right"]
-
-
-class Scene(World):
-    def send(self, *record_ids, event_id=None):
-        for each in record_ids:
-            self.queue.send(json.dumps({"record_id": each, "event_id": event_id}))
-            self.scheduler.sleep(0.001)
-
-    def deliver(self, *record_ids, **event):
-        self.send(*record_ids, **event)
-        self.until(lambda: not self.queue.messages)
-
-    def until(self, condition, within=HOUR):
-        end = self.scheduler.now + within
-        while not condition():
-            assert self.scheduler.now < end
-            self.scheduler.sleep(0.1)
-
-    def ran(self):
-        return [record_ids for _, record_ids in self.runs]
-
-    def letters(self):
-        return [json.loads(each.body) for each in self.dead_letters.messages.values()]
-
-    def redrive_all(self):
-        for letter in list(self.dead_letters.messages.values()):
-            self.redrive(letter)
-
-    def listed(self, **about):
-        self.scheduler.sleep(self.windows.index_lag_seconds)
-        return self.function.invoke({"dagbell": "windows", "about": about})["answer"]
-
-
-@pytest.fixture
-def scene():
-    with ExitStack() as stack:
-
-        def make(*, settings=None, shaping=None, **rules):
-            shaping = {"id_format": "ord_{key}_{part}"} | (shaping or {})
-            made = Scene(configured(gather=rules, **shaping, **settings or {}))
-            stack.enter_context(made.running())
-            return made
-
-        yield make
 
 
 def test_forty_changes_to_a_record_are_one_run_soon_after_they_stop(scene):

@@ -106,7 +106,7 @@ def test_the_longest_ids_overflow_no_item(make_trigger):
     ids=["throttled", "unreachable"],
 )
 def test_a_failing_ledger_defers(make_trigger, operation, error):
-    trigger, errors = make_trigger(pack=True), [error]
+    trigger, errors = make_trigger(pack=True), [error] * 5  # More than are waited out.
 
     def fail(**_):
         if errors:
@@ -118,6 +118,7 @@ def test_a_failing_ledger_defers(make_trigger, operation, error):
 
     assert trigger.invoke(message) == [message]
     assert (trigger.reasons(), trigger.runs()) == (["ledger_unavailable"], [])
+    errors.clear()
     trigger.clock.now += 30
     assert (trigger.invoke(message), trigger.runs()) == ([], [["a"]])
 

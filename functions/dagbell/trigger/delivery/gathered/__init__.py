@@ -10,6 +10,7 @@ Guarantee: each chunk is in exactly one window, and each window ends as one run 
    names the version that it replaces, so a chunk is either in before that or opens the next window.
 4. A closed window never changes its IDs, and its name is its run's ID. So any function can ask for
    the run, as often as it takes. The wake-up is deleted once the run or the dead letter exists.
+   With `one_at_a_time`, it must have its key's turn to ask (turns.py).
 
 A window is never divided, as a pack can be, because half of a join must not run.
 """

@@ -1,18 +1,19 @@
 """Adds a batch's chunks to their keys' windows. The package's docstring has the protocol."""
 
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 
 from dagbell.contract.metrics import Metric
 from dagbell.core.batching import batches
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.reasons import Reject
-from dagbell.core.runs import RUN_ID_PREFIX, Run, digest
+from dagbell.core.runs import RUN_ID_PREFIX, Run, digest, json_size
 from dagbell.trigger.common.dynamodb import ITEMS_PER_REQUEST
 from dagbell.trigger.common.outcomes import Deferred, Duplicate, Gathered, Outcome, Rejected
 from dagbell.trigger.common.services import Services
-from dagbell.trigger.delivery.chunks import Chunk, Outcomes
+from dagbell.trigger.delivery.chunks import MAX_STORED_BYTES, Chunk, Deliver, Outcomes
 from dagbell.trigger.delivery.gathered.ledger import Addition, WindowLedger
 from dagbell.trigger.delivery.gathered.wake_ups import WakeUp, send_wake_ups
 from dagbell.trigger.delivery.gathered.window import (
@@ -23,51 +24,90 @@ from dagbell.trigger.delivery.gathered.window import (
     opened,
     with_ids,
 )
+from dagbell.trigger.delivery.reruns import Reruns
 from dagbell.trigger.delivery.starter import RunStarter
 
-_ITEMS_BESIDE_CLAIMS = 2  # The window, and the key's pointer to it.
+_ITEMS_BESIDE_CLAIMS = 3  # The window, a page of it, and the key's pointer to it.
 _CHUNKS_AT_ONCE = ITEMS_PER_REQUEST - _ITEMS_BESIDE_CLAIMS
+_FAILURES_THAT_ARE_AN_OUTAGE = 3
 _LONGEST_PAUSE_SECONDS = 0.5
 _FIRST_PAUSE_SECONDS = 0.02
+_BYTES_THAT_ANY_QUEUE_TAKES = 16_000  # SQS allows a lower limit, which no workflow could live with.
+_BYTES_BESIDE_A_LETTERS_IDS = 2048
+
+
+def gathered_delivery(services: Services) -> Deliver:
+    @cache
+    def max_bytes() -> int:
+        """A window's dead letter must fit the queue, and an existing one may take less."""
+        url = services.settings.queue_url
+        with services.queues.calling(url, Defer.WAKE_UP_UNSENT) as queue:
+            found = queue.client.get_queue_attributes(
+                QueueUrl=url, AttributeNames=["MaximumMessageSize"]
+            )["Attributes"]
+        return min(int(found["MaximumMessageSize"]) - _BYTES_BESIDE_A_LETTERS_IDS, MAX_STORED_BYTES)
+
+    return lambda chunks, starter: Adder(services, starter, max_bytes).deliver(chunks)
 
 
 class Adder:
     """Each batch needs a new instance."""
 
-    def __init__(self, services: Services, starter: RunStarter) -> None:
+    def __init__(
+        self, services: Services, starter: RunStarter, max_bytes: Callable[[], int]
+    ) -> None:
         self._services = services
         self._settings = services.settings
         self._rules = services.settings.gathering
         self._timing = services.timing
         self._ledger = WindowLedger(services.table(services.settings.windows_table))
         self._airflow = starter.airflow
+        self._max_bytes = max_bytes
         self._outcomes: dict[str, Outcome] = {}  # By the chunk's key.
         self._waiting: dict[str, list[Run]] = {}  # By the hash of the window's key.
 
     def deliver(self, chunks: Sequence[Chunk]) -> Outcomes:
-        unfinished: Outcome = Deferred(Defer.CLAIMED, tried=False)
-        try:
-            self._work(chunks)
-        except Exception as error:  # noqa: BLE001 (what has been gathered must still be reported)
-            unfinished = Deferred.after(error)
+        """It goes a few chunks at a time, so that an invocation of any length gets further."""
+        by_key: dict[object, dict[str, Chunk]] = {}
         for chunk in chunks:
-            outcome = self._outcomes.get(chunk.key, unfinished)
+            by_key.setdefault(chunk.run.shape.window_key, {}).setdefault(chunk.key, chunk)
+        in_order = (chunk for own in by_key.values() for chunk in own.values())
+        failures: list[Deferred] = []
+        for some in batches(in_order, max_count=_CHUNKS_AT_ONCE):
+            try:
+                self._gather(some)
+            except Exception as error:  # noqa: BLE001 (what has been gathered must still be reported)
+                failures.append(self._defer(some, Deferred.after(error)))
+                if len(failures) >= _FAILURES_THAT_ARE_AN_OUTAGE:
+                    break
+        for chunk in chunks:
+            outcome = self._outcomes.get(chunk.key) or replace(failures[-1], tried=False)
             if isinstance(outcome, Gathered):  # Another copy in this batch is a repeat.
                 self._outcomes[chunk.key] = Gathered(outcome.window, is_repeat=True)
             yield chunk, outcome
 
-    def _work(self, chunks: Sequence[Chunk]) -> None:
-        runs = {each.key: each.run for each in chunks}
-        self._settle_repeats(runs)
-        self._settle_letters_that_ran([a for a in chunks if a.key not in self._outcomes])
-        for run in runs.values():
-            self._waiting.setdefault(digest(run.shape.window_key), []).append(run)
+    def _gather(self, chunks: Sequence[Chunk]) -> None:
+        self._settle_repeats(each.key for each in chunks)
+        self._settle_letters_that_ran([each for each in chunks if each.key not in self._outcomes])
+        self._waiting = {}
+        for chunk in chunks:
+            self._waiting.setdefault(digest(chunk.run.shape.window_key), []).append(chunk.run)
         pause = _FIRST_PAUSE_SECONDS
         while keys := self._keys_with_work():
             won = [self._add(some) for some in self._one_transaction_each(keys)]
             if not all(won):  # Functions that keep colliding on one key drift apart.
                 self._timing.sleep(pause * self._timing.jitter())
                 pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+
+    def _defer(self, chunks: Sequence[Chunk], why: Deferred) -> Deferred:
+        """What a window may hold must not become a dead letter, so the claims are read again."""
+        unsettled = [each.key for each in chunks if each.key not in self._outcomes]
+        try:
+            self._settle_repeats(unsettled)
+        except DeferError:
+            why = replace(why, tried=False)
+        self._outcomes = dict.fromkeys(unsettled, why) | self._outcomes
+        return why
 
     def _settle_repeats(self, chunks: Iterable[str]) -> None:
         for chunk, window in self._ledger.claims(chunks).items():
@@ -76,22 +116,25 @@ class Adder:
     def _settle_letters_that_ran(self, chunks: Sequence[Chunk]) -> None:
         """A window's dead letter may have a run, if Airflow's replies were lost to the end."""
         letters = [each for each in chunks if each.event_id.startswith(RUN_ID_PREFIX)]
-        windows = self._ledger.windows(
-            each.event_id for each in letters if each.message.is_redriven
-        )
+        windows = self._ledger.heads(each.event_id for each in letters if each.message.is_redriven)
         for letter in letters:
             window = windows.get(letter.event_id)
             if window and window.run_id and (outcome := self._found_run(window.run_id, letter)):
                 self._outcomes[letter.key] = outcome
 
     def _found_run(self, run_id: str, letter: Chunk) -> Outcome | None:
+        run = replace(letter.run, id=run_id)
         try:
+            if self._settings.shaping.if_date_taken == "rerun" and (date := run.shape.logical_date):
+                reruns = Reruns(self._services, self._airflow)
+                if outcome := reruns.resume(run, date, may_clear=False):
+                    return outcome
             exists = self._airflow.has_run(run_id)
         except DeferError as error:
             return Deferred.after(error)
         if exists is None:
             return Deferred(Defer.CANNOT_VERIFY)
-        return Duplicate(Run(run_id, letter.run.record_ids)) if exists else None
+        return Duplicate(run) if exists else None
 
     def _keys_with_work(self) -> list[str]:
         """In one order for every function, but from a random start, so that they seldom meet."""
@@ -106,16 +149,17 @@ class Adder:
 
     def _one_transaction_each(self, keys: Sequence[str]) -> Iterator[list[str]]:
         def items_of(key: str) -> int:
-            return min(len(self._waiting[key]), _CHUNKS_AT_ONCE) + _ITEMS_BESIDE_CLAIMS
+            return len(self._waiting[key]) + _ITEMS_BESIDE_CLAIMS
 
         return batches(keys, max_size=ITEMS_PER_REQUEST, size=items_of)
 
     def _add(self, keys: Sequence[str]) -> bool:
         """Whether every write won its race."""
-        last = self._ledger.last_windows(keys)
-        unwritten = {key: each for key in keys if (each := self._plan(key, last.get(key)))}
+        found = self._ledger.last_windows(keys)
+        plans = (self._plan(key, *found.get(key, (None, None))) for key in keys)
+        unwritten = {each.key_hash: each for each in plans if each}
         additions = list(unwritten.values())
-        self._send_wake_ups(additions)
+        self._send_wake_ups(additions, {key: last for key, (_, last) in found.items() if last})
         for addition in map(unwritten.pop, self._ledger.add(additions)):
             self._outcomes |= dict.fromkeys(addition.chunks, Gathered(addition.window.name))
             if addition.opens:
@@ -123,28 +167,33 @@ class Adder:
         self._settle_repeats(chunk for each in unwritten.values() for chunk in each.chunks)
         return not unwritten
 
-    def _plan(self, key_hash: str, last: Window | None) -> Addition | None:
+    def _plan(self, key_hash: str, pointer: str | None, last: Window | None) -> Addition | None:
         """The key's next write, if it needs one."""
-        chunks = self._waiting[key_hash][:_CHUNKS_AT_ONCE]
-        now, max_ids = self._timing.clock(), self._settings.max_ids_per_run
+        chunks, now = self._waiting[key_hash], self._timing.clock()
         is_open = last and last.state is State.OPEN
         window = last if last and is_open else self._open(key_hash, last, now)
-        taken = chunks[: fitting(window, [each.record_ids for each in chunks], max_ids)]
+        taken = chunks[: self._fitting(window, chunks)]
         if taken:
             record_ids = [each for chunk in taken for each in chunk.record_ids]
             window = with_ids(window, record_ids, self._rules, now)
+            filled_at = max(window.filled_at, *(each.came_at or 0 for each in taken))
+            window = replace(window, filled_at=filled_at)
         if window.has_until and not taken:
-            self._refuse_surplus(key_hash, window)
+            surplus = (each.id for each in chunks if not self._fitting(window, [each]))
+            self._outcomes |= dict.fromkeys(surplus, Rejected(Reject.WINDOW_FULL))
             return None
-        if not window.has_until and (len(taken) < len(chunks) or len(window.record_ids) >= max_ids):
+        is_full = (
+            len(taken) < len(chunks) or len(window.record_ids) >= self._settings.max_ids_per_run
+        )
+        if is_full and not window.has_until:
             window = closed_early(window, now)
-        return Addition(key_hash, last, window, [each.id for each in taken])
+        return Addition(key_hash, pointer, window, [each.id for each in taken])
 
-    def _refuse_surplus(self, key_hash: str, window: Window) -> None:
-        max_ids = self._settings.max_ids_per_run
-        for chunk in islice(self._waiting[key_hash], _CHUNKS_AT_ONCE):
-            if not fitting(window, [chunk.record_ids], max_ids):
-                self._outcomes[chunk.id] = Rejected(Reject.WINDOW_FULL)
+    def _fitting(self, window: Window, chunks: Sequence[Run]) -> int:
+        each_own = [each.record_ids for each in chunks]
+        size = window.size + sum(json_size(each) for own in each_own for each in own)
+        max_bytes = size if size <= _BYTES_THAT_ANY_QUEUE_TAKES else self._max_bytes()
+        return fitting(window, each_own, self._settings.max_ids_per_run, max_bytes)
 
     def _open(self, key_hash: str, last: Window | None, now: float) -> Window:
         rules = self._rules
@@ -153,16 +202,16 @@ class Adder:
             RUN_ID_PREFIX + uuid.uuid4().hex,
             rules.key_text(pieces),
             rules.awaited(pieces),
-            after=last.name if last else None,
+            after=last,
             rules=rules,
             now=now,
         )
 
-    def _send_wake_ups(self, additions: Sequence[Addition]) -> None:
+    def _send_wake_ups(self, additions: Sequence[Addition], before: Mapping[str, Window]) -> None:
         now = self._timing.clock()
         needed = {
             WakeUp(each.window.name, each.window.version + 1): each.window.closes_at - now
             for each in additions
-            if each.opens or (each.last and each.window.closes_at < each.last.closes_at)
+            if each.opens or each.window.closes_at < before[each.key_hash].closes_at
         }
         send_wake_ups(self._services, needed)

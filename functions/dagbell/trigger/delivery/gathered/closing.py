@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from dagbell.contract.metrics import Metric
 from dagbell.core.deferrals import Defer, DeferError
@@ -13,15 +14,18 @@ from dagbell.sqs.messages import Message
 from dagbell.trigger.common.outcomes import (
     Deferred,
     Duplicate,
+    Failure,
     Outcome,
     Rejected,
     Result,
     Started,
     Verdict,
+    got_nowhere,
 )
 from dagbell.trigger.common.services import Services
 from dagbell.trigger.common.sqs import Delays
 from dagbell.trigger.delivery.gathered.ledger import WindowLedger
+from dagbell.trigger.delivery.gathered.turns import Line
 from dagbell.trigger.delivery.gathered.wake_ups import seconds_to_hide, wake_up_in
 from dagbell.trigger.delivery.gathered.window import (
     State,
@@ -34,9 +38,8 @@ from dagbell.trigger.delivery.gathered.window import (
 )
 from dagbell.trigger.delivery.starter import RunStarter
 
-_LIVE = {"queued", "running"}
-# Check a blocked key at least this often, so that windows waiting behind it start promptly.
-_LONGEST_WAIT_FOR_TURN = 60
+# If the letter's window cannot be marked as ended, the letter is not sent again before this.
+_SECONDS_BETWEEN_LETTERS = 60
 
 
 @dataclass(slots=True)
@@ -47,6 +50,7 @@ class _Attempt:
     record_ids: tuple[str, ...] = ()
     outcome: Outcome | None = None
     again_at: float | None = None  # None once nothing is left to do.
+    line: Line | None = None
 
 
 class Closer:
@@ -55,7 +59,7 @@ class Closer:
     def __init__(self, services: Services, starter: RunStarter) -> None:
         self._services = services
         self._settings = services.settings
-        self._ledger = WindowLedger(services.table(services.settings.windows_table))
+        self._ledger = WindowLedger(services.table(services.settings.windows_table, finishes=True))
         self._clock = services.clock
         self._starter = starter
 
@@ -71,7 +75,7 @@ class Closer:
             with suppress(DeferError):
                 self._close(attempt)
         for attempt in sorted(attempts.values(), key=lambda each: each.window.closes_at):
-            self._advance(attempt)
+            self._advance(attempt, is_stalled=got_nowhere(a.outcome for a in attempts.values()))
 
         now, verdicts, delays = self._clock(), {}, []
         for message, wake_up in wake_ups:
@@ -96,9 +100,9 @@ class Closer:
         jitter = self._services.timing.jitter
         return verdicts, [(m, delay_seconds(m.receive_count * 10, jitter())) for m in messages]
 
-    def _advance(self, attempt: _Attempt) -> None:
+    def _advance(self, attempt: _Attempt, *, is_stalled: bool) -> None:
         try:
-            self._try_to_end(attempt)
+            self._try_to_end(attempt, is_stalled=is_stalled)
         except Exception as error:  # noqa: BLE001 (one window's bug must not fail its batch)
             attempt.record_ids = attempt.window.record_ids
             self._put_off(attempt, Deferred.after(error))
@@ -106,12 +110,12 @@ class Closer:
         if attempt.again_at is not None and overdue > 0:
             self._services.telemetry.sample(Metric.WINDOW_OVERDUE, round(overdue))
 
-    def _try_to_end(self, attempt: _Attempt) -> None:
+    def _try_to_end(self, attempt: _Attempt, *, is_stalled: bool) -> None:
         if attempt.window.state in {State.OPEN, State.CLOSED}:
             failure = self._run_if_due(attempt)
-            if isinstance(failure, Deferred):
-                waited = self._clock() - attempt.window.closes_at
-                failure = failure.or_expired(waited, self._settings.retry_hours)
+            if isinstance(failure, Deferred) and not attempt.outcome:
+                waited, hours = self._clock() - attempt.window.closes_at, self._settings.retry_hours
+                failure = failure.or_expired(waited, hours, is_stalled=is_stalled)
             if isinstance(failure, Deferred):
                 attempt.record_ids = attempt.window.record_ids
                 self._put_off(attempt, failure)
@@ -124,63 +128,63 @@ class Closer:
         elif attempt.window.state is State.REFUSED:
             self._send_letter(attempt)
 
-    def _run_if_due(self, attempt: _Attempt) -> Deferred | Rejected | None:
+    def _run_if_due(self, attempt: _Attempt) -> Failure | None:
         if attempt.window.state is State.OPEN and self._clock() < attempt.window.closes_at:
             return None
-        if obstacle := self._wait_for_last_run(attempt.window):
-            return obstacle
+        try:
+            return self._run(attempt)
+        except RejectError:
+            return Rejected(Reject.GATHERING_CHANGED, "its IDs no longer give one conf and date")
+        except Exception as error:  # noqa: BLE001 (whatever holds a window up, it must expire)
+            return Deferred.after(error)
+
+    def _run(self, attempt: _Attempt) -> Failure | None:
+        starter, change = self._starter, partial(self._change, attempt)
+        if self._settings.gathering.one_at_a_time:
+            attempt.line = Line(
+                self._services, self._ledger, starter.airflow, attempt.window, change
+            )
+            attempt.line.wait()
         self._close(attempt, is_its_turn=True)
-        window = attempt.window
+        window, line = attempt.window, attempt.line
         if window.state is not State.CLOSED:
             return None
-        if (shape := self._shape_of(window)) is None:
-            return Rejected(Reject.GATHERING_CHANGED, "its IDs no longer give one conf and date")
-        run = Run(window.name, window.record_ids, shape)
-        outcome = self._starter.wait_for_turn(window.closes_at) or self._starter.start(run)
+        run = Run(window.name, window.record_ids, self._shape_of(window), window.filled_at or None)
+        if obstacle := starter.wait_for_turn(window.closes_at):
+            return obstacle
+        if line:
+            line.take_turn()
+        outcome = starter.start(run)
+        if line and isinstance(outcome, Deferred):
+            with suppress(DeferError):  # The turn is then held a little longer than it need be.
+                line.note_failure(outcome)
         if isinstance(outcome, Deferred | Rejected):
             return outcome
         attempt.record_ids, attempt.outcome = window.record_ids, outcome
         run_id = outcome.run.id if isinstance(outcome, Started | Duplicate) else None
-        self._change(attempt, lambda window: ended(window, run_id))
+        change(lambda window: ended(window, run_id))
         return None
 
     def _close(self, attempt: _Attempt, *, is_its_turn: bool = False) -> None:
         rules, now = self._settings.gathering, self._clock()
         self._change(attempt, lambda w: closed_if_due(in_turn(w) if is_its_turn else w, rules, now))
 
-    def _wait_for_last_run(self, window: Window) -> Deferred | None:
-        """A window that expired before its turn came has no run, and names the one before it."""
-        name = window.after if self._settings.gathering.one_at_a_time else None
-        while name and (earlier := self._ledger.windows([name]).get(name)):
-            if earlier.state is not State.ENDED:
-                return Deferred(Defer.KEY_BUSY, "EarlierWindow")
-            if earlier.run_id:
-                return self._wait_for_end_of(earlier.run_id)
-            name = earlier.after
-        return None
-
-    def _wait_for_end_of(self, run_id: str) -> Deferred | None:
-        try:
-            run = self._starter.airflow.run(run_id)
-        except DeferError as error:
-            return Deferred.after(error)
-        if run is None:
-            return Deferred(Defer.CANNOT_VERIFY)
-        return Deferred(Defer.KEY_BUSY, run_id) if run.get("state") in _LIVE else None
-
-    def _shape_of(self, window: Window) -> Shape | None:
+    def _shape_of(self, window: Window) -> Shape:
         """It comes from today's settings, so that a corrected conf applies at once."""
-        try:
-            shapes = map(self._settings.shaping.shape_of, window.record_ids)
-            first, *others = {replace(each, window_key=()) for each in shapes}
-        except RejectError:
-            return None
-        return None if others else first
+        shapes = map(self._settings.shaping.shape_of, window.record_ids)
+        first, *others = {replace(each, window_key=()) for each in shapes}
+        if others:
+            raise RejectError(Reject.GATHERING_CHANGED)
+        return first
 
     def _send_letter(self, attempt: _Attempt) -> None:
-        window = attempt.window
-        if self._clock() < window.letter_at:
-            attempt.again_at = window.letter_at
+        """A write comes first, so that no letter is sent while the ledger could not record it."""
+        now, window = self._clock(), attempt.window
+        if now >= window.letter_at:
+            later = now + _SECONDS_BETWEEN_LETTERS
+            self._change(attempt, lambda w: replace(w, letter_at=later) if w is window else w)
+        if now < window.letter_at or attempt.window.version != window.version + 1:
+            attempt.again_at = max(attempt.window.letter_at, now)
             return
         attempt.record_ids = window.record_ids
         url, letters = self._settings.dead_letter_queue_url, {window.name: letter_of(window)}
@@ -194,8 +198,8 @@ class Closer:
         now = self._clock()
         age = 0 if why.retry_promptly else now - attempt.window.closes_at
         seconds = delay_seconds(age, self._services.timing.jitter())
-        if why.reason is Defer.KEY_BUSY:
-            seconds = min(seconds, _LONGEST_WAIT_FOR_TURN)
+        if attempt.line and why.reason is Defer.KEY_BUSY:
+            seconds = attempt.line.seconds_to_wait(why)
         attempt.again_at = now + seconds
         # A run or a letter that exists is reported, even if the ledger has yet to hear of it.
         attempt.outcome = attempt.outcome or why

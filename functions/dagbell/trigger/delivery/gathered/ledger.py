@@ -4,7 +4,11 @@
 |-------------|---------------------------------|-------------------------------------|
 | claim#CHUNK | the window that took the chunk  | never                               |
 | key#HASH    | the name of a key's last window | when the next one opens             |
-| window#NAME | the window                      | from one version to the next, whole |
+| window#NAME | the window, with its last IDs   | from one version to the next, whole |
+| page#NAME#N | some of its earlier IDs         | to nothing, when the window ends    |
+| turn#HASH   | who last asked for a key's run  | from one version to the next        |
+
+A write costs as much as its whole item, so the pages keep a large window cheap to add to.
 """
 
 import json
@@ -14,7 +18,7 @@ from dataclasses import dataclass, replace
 from dagbell.contract.tables import CLOSES_AT, KEY, UNFINISHED_INDEX
 from dagbell.core.batching import batches
 from dagbell.core.deferrals import Defer, DeferError
-from dagbell.core.runs import compact_json
+from dagbell.core.runs import compact_json, json_size
 from dagbell.core.stored import StoredFields
 from dagbell.trigger.common.dynamodb import (
     HOLDER_LIFE,
@@ -24,13 +28,18 @@ from dagbell.trigger.common.dynamodb import (
     Table,
     if_still,
 )
-from dagbell.trigger.delivery.gathered.window import State, Window
+from dagbell.trigger.delivery.gathered.window import State, Turn, Window
 
 _STORED = StoredFields(
     Window,
     "name key version state record_ids has_until missing deadline closes_at had_grace after "
-    "run_id reason detail letter_at",
+    "run_id reason detail letter_at pages",
 )
+# 0.2.0 fails on a field that it does not know, and reads windows while a deployment replaces it. So
+# these are attributes of the item. `pages` is not, as 0.2.0 must never run a window without them.
+_ATTRIBUTES = ("filled_at", "place", "has_stepped_aside")
+_TURN = StoredFields(Turn, "window version place taken_at held_until")
+_PAGE_BYTES = 4000  # At least. All of a window's pages then fit one transaction.
 _WINDOW = "window#"
 _MAX_TRANSACTION_BYTES = 3_000_000  # DynamoDB allows 4 MB, and storing JSON as text adds some.
 _TRIES_AGAINST_OTHER_WRITERS = 20
@@ -42,7 +51,7 @@ class Addition:
     """One key's part of a transaction."""
 
     key_hash: str
-    last: Window | None  # The key's last window, as it was read.
+    pointer: str | None  # The name of the key's last window, as it was read.
     window: Window  # That one changed, or a new one.
     chunks: Sequence[str]
 
@@ -59,14 +68,22 @@ class WindowLedger:
         """The name of the window that took each chunk, if one has."""
         return {key: item["window"] for key, item in self.table.get_many("claim#", chunks).items()}
 
-    def windows(self, names: Iterable[str]) -> dict[str, Window]:
+    def heads(self, names: Iterable[str]) -> dict[str, Window]:
+        """Windows without the IDs in their pages. They are only for looking at."""
         found = self.table.get_many(_WINDOW, names)
         return {name: _window_in(item) for name, item in found.items()}
 
-    def last_windows(self, key_hashes: Iterable[str]) -> dict[str, Window]:
-        pointers = self.table.get_many("key#", key_hashes)
-        found = self.windows(each["window"] for each in pointers.values())
-        return {key: found[p["window"]] for key, p in pointers.items() if p["window"] in found}
+    def windows(self, names: Iterable[str]) -> dict[str, Window]:
+        return self._whole(self.heads(names))
+
+    def last_windows(self, key_hashes: Iterable[str]) -> dict[str, tuple[str, Window | None]]:
+        """Each key's pointer, with its window unless that has expired. An open one is whole."""
+        pointers = {k: v["window"] for k, v in self.table.get_many("key#", key_hashes).items()}
+        heads = self.heads(pointers.values())
+        are_open = {name: each for name, each in heads.items() if each.state is State.OPEN}
+        found = {name: each for name, each in heads.items() if name not in are_open}
+        found |= self._whole(are_open)
+        return {key: (name, found.get(name)) for key, name in pointers.items()}
 
     def add(self, additions: Sequence[Addition]) -> Iterator[str]:
         """Gives the keys' hashes that were written. Another worker got to the others first."""
@@ -80,10 +97,25 @@ class WindowLedger:
         for _ in range(_TRIES_AGAINST_OTHER_WRITERS):
             if (changed := decide(window)) is window:
                 return window
-            if self.table.put(*self._next_version(changed)):
+            put = self._next_version(changed)
+            blanks: list[tuple[Item, Condition]] = [
+                (self.table.item(f"page#{window.name}#{number}", life=0), {})
+                for number in range(changed.pages, window.pages)
+            ]
+            if self.table.put_groups({"": [put, *blanks]}) if blanks else self.table.put(*put):
                 return replace(changed, version=changed.version + 1)
-            window = self.windows([window.name])[window.name]
+            window = self.windows([window.name]).get(window.name, window)
         raise DeferError(Defer.CLAIMED)
+
+    def turn(self, key_hash: str) -> Turn | None:
+        item = self.table.get_many("turn#", [key_hash]).get(key_hash)
+        return _TURN.read(item) if item else None
+
+    def pass_turn(self, key_hash: str, turn: Turn) -> Turn | None:
+        """Returns it as stored, or None if the key's turn is no longer of the same version."""
+        stored = replace(turn, version=turn.version + 1)
+        item = self.table.item(f"turn#{key_hash}", HOLDER_LIFE, **_TURN.of(stored))
+        return stored if self.table.put(item, if_still("version", turn.version or None)) else None
 
     def unfinished(self, start: Item | None = None) -> Iterator[tuple[Window, Item]]:
         """The windows that have not ended, each with the place from which to go on after it."""
@@ -103,21 +135,45 @@ class WindowLedger:
         )
         return (_name_in(entry) for entries in pages for entry in entries)
 
+    def _whole(self, heads: dict[str, Window]) -> dict[str, Window]:
+        """Leaves out a window whose pages have gone, which means that it has just ended."""
+        names = {name: [f"{name}#{n}" for n in range(each.pages)] for name, each in heads.items()}
+        found = self.table.get_many("page#", (page for own in names.values() for page in own))
+        whole = {}
+        for name, head in heads.items():
+            if all(pages := [found.get(page, {}).get("record_ids", "") for page in names[name]]):
+                paged = [each for page in pages for each in json.loads(page)]
+                whole[name] = replace(
+                    head, record_ids=(*paged, *head.record_ids), paged_ids=len(paged)
+                )
+        return whole
+
     def _puts_of(self, addition: Addition) -> Iterator[tuple[Item, Condition]]:
-        name, last = addition.window.name, addition.last
-        yield self._next_version(addition.window)
+        window, name = addition.window, addition.window.name
+        unpaged = window.record_ids[window.paged_ids :]
+        if sum(map(json_size, unpaged)) > _PAGE_BYTES:
+            # A page is not written again, so it must outlast all the changes to its window.
+            key, life = f"page#{name}#{window.pages}", 2 * HOLDER_LIFE
+            yield self.table.item(key, life, record_ids=compact_json(unpaged)), {}
+            window = replace(window, pages=window.pages + 1, paged_ids=len(window.record_ids))
+        yield self._next_version(window)
         if addition.opens:
-            # The pointer expires before the window that it names, so that window is never gone.
             pointer = self.table.item(f"key#{addition.key_hash}", MESSAGE_LIFE, window=name)
-            yield pointer, if_still("window", last.name if last else None)
+            yield pointer, if_still("window", addition.pointer)
         for chunk in addition.chunks:
             claim = self.table.item(f"claim#{chunk}", MESSAGE_LIFE, window=name)
             yield claim, if_still("window", None)
 
     def _next_version(self, window: Window) -> tuple[Item, Condition]:
         version = window.version + 1
-        fields = compact_json(_STORED.of(replace(window, version=version)))
-        item = self.table.item(_WINDOW + window.name, HOLDER_LIFE, version=version, window=fields)
+        unpaged = window.record_ids[window.paged_ids :]
+        fields = _STORED.of(replace(window, version=version, record_ids=unpaged))
+        if not window.pages:
+            del fields["pages"]
+        item = self.table.item(_WINDOW + window.name, HOLDER_LIFE, version=version)
+        item["window"] = compact_json(fields)
+        # DynamoDB is given only numbers and texts, and the plus makes a number of True.
+        item |= {name: +value for name in _ATTRIBUTES if (value := getattr(window, name))}
         if window.state is not State.ENDED:
             item[CLOSES_AT] = int(window.closes_at)
         return item, if_still("version", window.version or None)
@@ -130,4 +186,5 @@ def _name_in(entry: Item) -> str:
 def _window_in(item: Item) -> Window:
     read = _STORED.read(json.loads(item["window"]))
     record_ids, missing = tuple(read.record_ids), tuple(read.missing)
+    read = replace(read, **{name: item[name] for name in _ATTRIBUTES if name in item})
     return replace(read, state=State(read.state), record_ids=record_ids, missing=missing)

@@ -9,16 +9,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from dagbell.airflow.transport import SECONDS_FOR_LATE_REQUESTS
 from dagbell.core.reasons import Reject
 from dagbell.core.runs import json_size
 from dagbell.reading.shaping import Gathering
 from dagbell.sqs.dead_letters import dead_letter
 from dagbell.sqs.messages import Message, Outgoing
-from dagbell.trigger.delivery.chunks import MAX_STORED_BYTES
 
-# A request for a run that got no answer may still arrive. The dead letter waits this long, so that
-# whoever redrives it sees whether the run exists.
-_SECONDS_FOR_LATE_REQUESTS = 900
 # If the wake-up is this late, the missing event may be delayed too. The join then waits a little
 # longer before it is refused.
 _SECONDS_LATE = 30
@@ -52,35 +49,62 @@ class Window:
     reason: str | None = None
     detail: str | None = None
     letter_at: float = 0
+    filled_at: float = 0  # When its last event was sent, if a rerun may need to know.
+    place: int = 0  # In its key's line.
+    has_stepped_aside: bool = False
+    # The first `paged_ids` of its IDs are stored apart from it, in this many pages.
+    pages: int = 0
+    paged_ids: int = 0
 
     @property
     def size(self) -> int:
         return sum(map(json_size, (*self.record_ids, *self.missing)))
 
 
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    """With `one_at_a_time`, the window of a key that was the last to ask for a run."""
+
+    window: str
+    version: int = 0
+    place: int = 0
+    taken_at: float
+    held_until: float  # A request of that window's may arrive until then.
+
+
 def opened(  # noqa: PLR0913
-    name: str, key: str, awaited: Sequence[str], *, after: str | None, rules: Gathering, now: float
+    name: str,
+    key: str,
+    awaited: Sequence[str],
+    *,
+    after: Window | None,
+    rules: Gathering,
+    now: float,
 ) -> Window:
     deadline = now + rules.max_wait_seconds
-    return Window(
+    window = Window(
         name=name,
         key=key,
         has_until=bool(awaited),
         missing=tuple(awaited),
         deadline=deadline,
         closes_at=deadline,
-        after=after if rules.one_at_a_time else None,
+    )
+    if not rules.one_at_a_time:
+        return window
+    return replace(
+        window, after=after.name if after else None, place=after.place + 1 if after else 1
     )
 
 
-def fitting(window: Window, chunks: Sequence[Sequence[str]], max_ids: int) -> int:
+def fitting(window: Window, chunks: Sequence[Sequence[str]], max_ids: int, max_bytes: int) -> int:
     """How many of the first chunks it has room for. Room is kept for the IDs that it waits for."""
     held, size = {*window.record_ids, *window.missing}, window.size
     for count, record_ids in enumerate(chunks):
-        new = set(record_ids) - held
+        is_first, new = not held, set(record_ids) - held
         held |= new
         size += sum(map(json_size, new))
-        if new and (len(held) > max_ids or size > MAX_STORED_BYTES):
+        if new and not is_first and (len(held) > max_ids or size > max_bytes):
             return count
     return len(chunks)
 
@@ -125,7 +149,8 @@ def refused(window: Window, reason: Reject, detail: str | None, now: float) -> W
     if window.state not in {State.OPEN, State.CLOSED}:
         return window
     may_have_run = window.state is State.CLOSED and not window.after
-    wait = _SECONDS_FOR_LATE_REQUESTS if may_have_run and reason is Reject.EXPIRED else 0
+    # The letter waits for a late request, so that whoever redrives it sees whether the run exists.
+    wait = SECONDS_FOR_LATE_REQUESTS if may_have_run and reason is Reject.EXPIRED else 0
     return replace(
         window,
         state=State.REFUSED,
@@ -140,7 +165,8 @@ def ended(window: Window, run_id: str | None) -> Window:
     """Its IDs are let go, as the run or the dead letter has them."""
     if window.state is State.ENDED:
         return window
-    return replace(window, state=State.ENDED, record_ids=(), missing=(), run_id=run_id)
+    emptied = replace(window, record_ids=(), missing=(), pages=0, paged_ids=0)
+    return replace(emptied, state=State.ENDED, run_id=run_id)
 
 
 def letter_of(window: Window) -> Outgoing:
