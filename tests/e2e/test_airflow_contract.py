@@ -300,15 +300,10 @@ def test_an_xcom_entry_that_has_gone_is_told_from_one_out_of_reach(server, monke
 
 
 @pytest.mark.parametrize("real", [*REAL_3, AIRFLOW_2])
-def test_a_cleared_run_has_no_tasks_that_have_ended(real, request):
-    server, run, later = request.getfixturevalue(real), new_run(), "2999-01-01T00:00:00+00:00"
-    airflow = client(server)
-    airflow.create_run(run)
-    server.api("PATCH", f"/dags/{DAG}/dagRuns/{run.id}", {"state": "success"})
-    assert airflow.has_tasks_that_ended_by(run.id, later) is True
-    assert airflow.has_tasks_that_ended_by(run.id, "2001-01-01T00:00:00+00:00") is False
-    assert client_holding(server, LEAST).has_tasks_that_ended_by(run.id, later) is None
+def test_the_question_about_a_runs_tasks_is_answered_or_needs_a_permission(real, request):
+    """test_ordinary_dags.py asks it about a run that has executed."""
+    server, run, time = request.getfixturevalue(real), new_run(), "2999-01-01T00:00:00+00:00"
+    client(server).create_run(run)
 
-    airflow.clear_run(run.id)
-
-    assert airflow.has_tasks_that_ended_by(run.id, later) is False
+    assert client(server).has_tasks_that_ended_by(run.id, time) is False
+    assert client_holding(server, LEAST).has_tasks_that_ended_by(run.id, time) is None

@@ -23,6 +23,13 @@ def delay_seconds(age_seconds: float, jitter: float) -> int:
     return round(delay * (1 - _MAX_JITTER * jitter))
 
 
+def age_at(receive_count: int) -> float:
+    """About how old a message is at that receive, if it has failed at each one before."""
+    shortest_waits = round(1 / _SHARE_OF_AGE)
+    growth: float = (1 + _SHARE_OF_AGE) ** min(receive_count - shortest_waits, MAX_RECEIVE_COUNT)
+    return MIN_DELAY_SECONDS * shortest_waits * growth
+
+
 def prompt_delay_seconds(
     age_seconds: float, jitter: float, *, receive_count: int, retry_hours: float
 ) -> int:

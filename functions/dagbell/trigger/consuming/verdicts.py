@@ -13,7 +13,7 @@ from dagbell.contract.settings import TriggerSettings
 from dagbell.core.deferrals import Defer
 from dagbell.core.reasons import Ignore, Reject, RejectError
 from dagbell.reading.bodies import read_body
-from dagbell.sqs.backoff import delay_seconds, prompt_delay_seconds
+from dagbell.sqs.backoff import age_at, delay_seconds, prompt_delay_seconds
 from dagbell.sqs.dead_letters import dead_letter
 from dagbell.sqs.messages import Message
 from dagbell.trigger.common.outcomes import (
@@ -132,6 +132,8 @@ def plan_delays(
                     receive_count=message.receive_count,
                     retry_hours=settings.retry_hours,
                 )
+            elif settings.fifo:  # Its time behind others in its group is no sign of an outage.
+                delay = delay_seconds(min(age, age_at(message.receive_count)), jitter())
             else:
                 delay = delay_seconds(age, jitter())
             key = message.group if settings.fifo else message.id

@@ -9,6 +9,7 @@ import base64
 import zlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from dagbell.core.reasons import Reject
@@ -29,7 +30,7 @@ class _Bookmark:
         # The key changes with any setting that changes the chunks, and survives a redrive. A
         # producer's second copy has its own, or the two would keep undoing each other's refusals.
         self.key = digest(self.message.first_id, [each.key for each in chunks])
-        self.has_moved = False
+        self.has_moved = self.was_restored = False
         self._places = {chunk: place for place, chunk in enumerate(chunks)}
         self._marks = bytearray([_WAITING] * len(chunks))
         self._refusal = Rejected(Reject.PARAMS_REFUSED)
@@ -63,6 +64,7 @@ class _Bookmark:
         }
 
     def restore(self, note: Mapping[str, Any]) -> None:
+        self.was_restored = True
         self._marks = bytearray(zlib.decompress(base64.b64decode(note["marks"])))
         if note["message_id"] == self.message.id:
             code, detail = note["refusal"]
@@ -90,10 +92,17 @@ def deliver_the_rest(
         if bookmark := bookmarks.get(message_id):
             yield from bookmark.refusals()
         waiting += bookmark.waiting(fifo=fifo) if bookmark else own
-    for chunk, outcome in deliver(waiting, starter):
+    outcomes = list(deliver(waiting, starter))
+    for chunk, outcome in outcomes:
         if bookmark := bookmarks.get(chunk.message.id):
             bookmark.mark(chunk, outcome)
-        yield chunk, outcome
+    # Without a bookmark, repeats would look like progress at every delivery.
+    moving = {key for key, each in bookmarks.items() if each.was_restored and each.has_moved}
+    for chunk, outcome in outcomes:
+        if isinstance(outcome, Deferred) and chunk.message.id in moving:
+            yield chunk, replace(outcome, tried=False, retry_promptly=True)
+        else:
+            yield chunk, outcome
 
     for bookmark in bookmarks.values():
         if bookmark.has_moved and not bookmark.is_finished:

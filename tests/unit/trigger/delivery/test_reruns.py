@@ -1,5 +1,6 @@
 """One execution is owed to each event, window and replay, whatever Airflow and people do."""
 
+import json
 from datetime import UTC, datetime
 
 import pytest
@@ -198,3 +199,36 @@ def test_a_replay_whose_clear_timed_out_clears_once_when_it_is_repeated(rerunnin
     act(Action.REPLAY, world, None)
 
     assert world.dag.cleared == [SCHEDULED] * 2
+
+
+def test_a_fifo_group_that_reruns_many_dates_is_not_slowed_by_its_own_age(rerunning):
+    world = rerunning(fifo=True)
+    world.executor.seconds_to_run = lambda _: 30
+    world.set_polling(is_on=False)
+    for day in range(1, 29):
+        for part in "ab":
+            world.queue.send(f"ord_202602{day:02}_{part}", "group")
+    world.scheduler.sleep(2 * HOUR)
+
+    world.set_polling(is_on=True)
+    world.work_off(HOUR)
+
+    assert (world.has_work, reruns(world)) == (False, 2 * 28)
+
+
+def test_an_old_message_that_gets_further_without_starting_a_run_does_not_expire(rerunning):
+    world, asked = rerunning(retry_hours=0.01, max_ids_per_run=1), []
+
+    def fail_now_and_then(request):
+        asked.append(request)
+        return Response(503) if len(asked) % 15 == 0 else None
+
+    world.airflow.interfere = fail_now_and_then
+    world.queue.send(json.dumps({"record_ids": files(100)}))
+    world.set_polling(is_on=False)
+    world.scheduler.sleep(5)
+    world.set_polling(is_on=True)
+
+    finish(world)
+
+    assert (reruns(world), world.letters()) == (1, [])
