@@ -23,6 +23,7 @@ _MINUTES_THAT_EXCUSE_AN_EXPIRY = 30
 _SECONDS_UNTIL_A_LETTER = 1800
 # dagbell cannot compare the times of SQS and of Airflow more closely than this.
 _SECONDS_OF_DOUBT = 60
+_SECONDS_TO_NOTICE_A_PAUSE = 180  # Half of it is because the diary looks only once a minute.
 
 
 def failures_in(world: World, diary: Diary) -> dict[str, list[str]]:
@@ -116,7 +117,7 @@ class _Judges:
 
     def run_during_a_pause(self) -> Iterator[str]:
         """A batch that is under way may finish."""
-        seconds = self._workflow.timeout_seconds + 120
+        seconds = self._workflow.timeout_seconds + _SECONDS_TO_NOTICE_A_PAUSE
         for execution in self._ours:
             minutes = self._minutes(execution.asked_at - seconds, execution.asked_at + 60)
             if minutes and all(PAUSES & each.troubles for each in minutes):

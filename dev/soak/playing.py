@@ -46,6 +46,7 @@ def play(trial: Trial) -> Tally:
         stuck = _unfinished(world)
         _put_everything_right(world, weather)
         stuck = stuck or _unfinished(world)
+        diary.note_minute(weather.troubles)
     failures = {"stuck": stuck} if stuck else {}
     return Tally(
         events=len(diary.events),

@@ -214,6 +214,16 @@ def test_a_rerun_waits_for_a_request_that_may_still_arrive(stage):
     assert (stage.redeliver(after_seconds=10), stage.dag.cleared) == (0, ["scheduled"])
 
 
+@left("rerun_clearing")
+def test_a_request_that_does_arrive_late_is_the_rerun(stage):
+    assert stage.redeliver(after_seconds=30) == 1
+    stage.dag.set_state("scheduled", "queued")
+    stage.clock.now += 1000
+    stage.dag.set_state("scheduled", "success")
+
+    assert (stage.redeliver(), stage.dag.cleared) == (0, [])
+
+
 @left("rerun_unconfirmed", "rerun_done")
 def test_a_rerun_that_has_cleared_does_not_again(stage):
     stage.clock.now += 1000

@@ -1,5 +1,6 @@
 """`dagbell replay`: runs the record IDs of earlier runs again, once for each name given to it."""
 
+import math
 import re
 import sqlite3
 from contextlib import closing
@@ -102,7 +103,9 @@ def _carry_out(
             return _rerun_dates(plan, name, function)
         # An event's ID must not depend on which run had its records: a repeated command finds them
         # in the replay's own runs. Where runs mix events, only a single record stays the same.
-        groups = (run.record_ids for run in plan.runs())
+        # A join's IDs must stay together, so runs that ended since its replay began are left out.
+        began = function.ask(Question.REPLAY_START, name=name)["at"] if unit == "join" else math.inf
+        groups = (run.record_ids for run in plan.runs() if (run.time or 0) <= began)
         if unit == "record":
             groups = ([each] for each in plan.record_ids())
         events = ((ids, f"replay-{name}/{digest(ids)[:16]}") for ids in groups)

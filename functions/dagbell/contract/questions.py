@@ -16,6 +16,7 @@ class Question(StrEnum):
     RUN = "run"
     SUMMARY = "summary"
     REPLAY_UNIT = "replay_unit"
+    REPLAY_START = "replay_start"
     RERUN = "rerun"
     WINDOWS = "windows"
 

@@ -153,6 +153,10 @@ class Defer(Reason):
         "paused",
         "The workflow is paused. `dagbell status` says why, and `dagbell resume` lets it go on.",
     )
+    PAUSE_UNKNOWN = (
+        "pause_unknown",
+        "SQS did not say whether the workflow is paused. This usually clears by itself.",
+    )
     GROUP_HELD = (
         "group_held",
         "An earlier message of the same FIFO group is waiting. Look at its reason.",

@@ -186,7 +186,7 @@ PLANTED = {
     "a function that overlooks a pause": (
         "run during a pause",
         short_trial("direct", sendings=TWO, spells=[Spell(Trouble.PAUSE_AND_DEPLOYMENT, 0, 2000)]),
-        [(pause.Pause, "is_on", lambda _: False)],
+        [(pause.Pause, "obstacle", lambda _: None)],
     ),
     "joins that wait for nothing": (
         "run on the wrong data",

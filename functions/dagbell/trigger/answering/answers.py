@@ -15,6 +15,7 @@ from dagbell.core.reasons import RejectError
 from dagbell.core.runs import ENDED
 from dagbell.trigger.answering.doctor import explained, report
 from dagbell.trigger.answering.windows import list_windows
+from dagbell.trigger.common.dynamodb import MESSAGE_LIFE, if_still
 from dagbell.trigger.common.notes import read_notes
 from dagbell.trigger.common.services import Services
 from dagbell.trigger.delivery.gathered.ledger import WindowLedger
@@ -45,6 +46,7 @@ class Answers:
             Question.RUN: self._run,
             Question.SUMMARY: self._summary,
             Question.REPLAY_UNIT: self._replay_unit,
+            Question.REPLAY_START: self._replay_start,
             Question.RERUN: self._rerun,
         }
         if question not in answerers or self._settings.delivery == "arrivals":
@@ -124,6 +126,12 @@ class Answers:
         if self._settings.delivery == "gathered" and self._settings.gathering.until:
             return {"unit": "join"}  # Its IDs can run only together.
         return {"unit": "run" if self._settings.delivery == "direct" else "record"}
+
+    def _replay_start(self, name: str) -> Json:
+        """When a replay of this name first began, which may be now."""
+        table, key, now = self._services.notes.table, f"replay-start#{name}", self._clock()
+        table.put(table.item(key, MESSAGE_LIFE, at=now), if_still("at", None))
+        return {"at": table.get_many("", [key])[key]["at"]}
 
     def _rerun(self, name: str, run_id: str, ended_at: float) -> Json:
         """Clear a run that still stands as it ended at that time, once for each replay's name."""

@@ -12,7 +12,7 @@ from dagbell.sqs.messages import Message
 from dagbell.trigger.common.outcomes import Verdict
 from dagbell.trigger.common.services import Services
 from dagbell.trigger.common.sqs import Delays
-from dagbell.trigger.consuming.pause import Pause, hold
+from dagbell.trigger.consuming.pause import Pause
 from dagbell.trigger.consuming.verdicts import dead_letter_rejected, judge_batch, plan_delays
 from dagbell.trigger.delivery.back_pressure import Backlog
 from dagbell.trigger.delivery.chunks import Chunk, Deliver, Outcomes
@@ -39,7 +39,7 @@ class Consumer:
         are_wake_ups = bool(messages) and self._is_wake_up(event["Records"][0])
         if not are_wake_ups:
             verdicts, delays = self._settle(messages, starter, now)
-        elif settings.delivery == "gathered" and not self._pause.is_on():
+        elif settings.delivery == "gathered" and not self._pause.obstacle():
             from dagbell.trigger.delivery.gathered.closing import Closer
 
             verdicts, delays = Closer(services, starter).attend(messages)
@@ -88,10 +88,13 @@ class Consumer:
         self, messages: list[Message], starter: RunStarter, now: float
     ) -> tuple[list[Verdict], Delays]:
         services, settings = self._services, self._settings
-        deliver = hold if self._pause.is_on() else self._deliver
 
         def resume(chunks: Sequence[Chunk]) -> Outcomes:
-            return deliver_the_rest(chunks, deliver, starter, services.notes, fifo=settings.fifo)
+            if obstacle := self._pause.obstacle():
+                return ((chunk, obstacle) for chunk in chunks)
+            return deliver_the_rest(
+                chunks, self._deliver, starter, services.notes, fifo=settings.fifo
+            )
 
         verdicts = judge_batch(messages, resume, settings, now)
         verdicts = dead_letter_rejected(verdicts, services.queues, settings)

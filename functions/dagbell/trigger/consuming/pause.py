@@ -2,13 +2,11 @@
 
 import math
 import re
-from collections.abc import Sequence
 
 from dagbell.contract.names import PAUSED_TAG
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.trigger.common.outcomes import Deferred
 from dagbell.trigger.common.services import Services
-from dagbell.trigger.delivery.chunks import Chunk, Outcomes
 
 _HELD = Deferred(Defer.PAUSED, tried=False)  # Nothing has failed, so retry_hours does not end it.
 # Disabling a mapping and deploying it again takes longer than this.
@@ -26,7 +24,7 @@ class Pause:
         self._is_on = False
         self._read_at = -math.inf
 
-    def is_on(self) -> bool:
+    def obstacle(self) -> Deferred | None:
         """If SQS does not answer, a recent answer stands. Without one, messages are held."""
         services, url = self._services, self._services.settings.dead_letter_queue_url
         age = services.clock() - self._read_at
@@ -38,11 +36,8 @@ class Pause:
             except DeferError as error:
                 advice = "Check that the function can reach SQS, or it may overlook a pause."
                 services.telemetry.warn("pause_unknown", advice, detail=error.detail)
-                if not _LASTING_OBSTACLE.search(error.detail or ""):
-                    return self._is_on or age >= _SECONDS_TO_FALL_BACK_ON_RUNNING
+                if not (self._is_on or _LASTING_OBSTACLE.search(error.detail or "")):
+                    unknown = Deferred(Defer.PAUSE_UNKNOWN, error.detail, tried=False)
+                    return unknown if age >= _SECONDS_TO_FALL_BACK_ON_RUNNING else None
             self._read_at = services.clock()
-        return self._is_on
-
-
-def hold(chunks: Sequence[Chunk], _starter: object) -> Outcomes:
-    return ((chunk, _HELD) for chunk in chunks)
+        return _HELD if self._is_on else None

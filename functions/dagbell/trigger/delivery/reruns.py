@@ -56,6 +56,7 @@ class _Clears:
     asked_at: float = 0
     asked_version: int = 0
     is_unanswered: int = 0
+    follows_a_doubt: int = 0  # The run also changed after the request before it, which failed.
     # The last request that is known to have cleared the run.
     paid_at: float = 0
     paid_version: int = 0
@@ -71,7 +72,9 @@ class _Clears:
 
 _DEBT = StoredFields(_Debt, "came_at version_seen")
 _CLEARS = StoredFields(
-    _Clears, "version run_id ended_at asked_at asked_version is_unanswered paid_at paid_version"
+    _Clears,
+    "version run_id ended_at asked_at asked_version is_unanswered follows_a_doubt "
+    "paid_at paid_version",
 )
 
 
@@ -143,17 +146,21 @@ class Reruns:
         if not clears.ended_at or clears.ended_at == _end_of(run):
             return clears
         has_leftovers = self._airflow.has_tasks_that_ended_by(run["dag_run_id"], clears.ended_at)
-        is_ours = clears.is_unanswered if has_leftovers is None else not has_leftovers
+        is_likely_ours = clears.is_unanswered or clears.follows_a_doubt
+        is_ours = is_likely_ours if has_leftovers is None else not has_leftovers
         return self._store(key, clears.settled(is_paid=True)) if is_ours else clears
 
     def _clear(self, key: str, clears: _Clears, run: AirflowRun) -> None:
         run_id, ended_at, now = run["dag_run_id"], _end_of(run), self._table.clock()
         if not ended_at:
             raise DeferError(Defer.DATE_BUSY)
-        asked_at = clears.asked_at if clears.is_unanswered else self._asked_by_a_release(run)
-        if asked_at and now - asked_at < SECONDS_FOR_LATE_REQUESTS:
-            raise DeferError(Defer.DATE_BUSY, BEING_CLEARED)
-        asking = replace(clears, run_id=run_id, ended_at=ended_at, is_unanswered=1)
+        self._wait_for_late_request(
+            clears.asked_at if clears.is_unanswered else self._asked_by_a_release(run)
+        )
+        doubt = int(clears.ended_at not in {"", ended_at})
+        asking = replace(
+            clears, run_id=run_id, ended_at=ended_at, is_unanswered=1, follows_a_doubt=doubt
+        )
         asking = self._store(key, replace(asking, asked_at=now, asked_version=clears.version + 1))
         try:
             is_cleared = _end_of(self._airflow.clear_run(run_id)) != ended_at
@@ -167,6 +174,10 @@ class Reruns:
         if not is_cleared:
             raise RejectError(Reject.DATE_TAKEN, "that run has no tasks to rerun, so delete it")
 
+    def _wait_for_late_request(self, asked_at: float | None) -> None:
+        if asked_at and self._table.clock() - asked_at < SECONDS_FOR_LATE_REQUESTS:
+            raise DeferError(Defer.DATE_BUSY, BEING_CLEARED)
+
     def _store(self, key: str, clears: _Clears) -> _Clears:
         following = replace(clears, version=clears.version + 1)
         item = self._table.item(f"clears#{key}", HOLDER_LIFE, **_CLEARS.of(following))
@@ -179,10 +190,12 @@ class Reruns:
     ) -> Outcome | None:
         """0.2.0 claimed the run's ID and end for each chunk, and dropped the end once cleared."""
         run_id, ended_at = json.loads(claim)
-        if ended_at and not (run := self._airflow.run_at(date)):
+        run = self._airflow.run_at(date) if ended_at else {}
+        if run is None:
             return None
-        if not ended_at or _end_of(run or {}) != ended_at:
+        if not ended_at or _end_of(run) != ended_at:
             return Duplicate(Run(run_id, chunk.record_ids))
+        self._wait_for_late_request(self._asked_by_a_release(run))
         return self.begin(chunk, date) if may_clear else None
 
     def _asked_by_a_release(self, run: AirflowRun) -> float | None:

@@ -232,3 +232,35 @@ def test_an_old_message_that_gets_further_without_starting_a_run_does_not_expire
     finish(world)
 
     assert (reruns(world), world.letters()) == (1, [])
+
+
+@pytest.mark.parametrize(("may_read_tasks", "executions"), [(True, 1), (False, 2)])
+def test_a_clear_that_always_works_despite_an_error_is_not_made_again_and_again(
+    rerunning, may_read_tasks, executions
+):
+    world = rerunning()
+    if not may_read_tasks:
+        world.airflow.create_user("admin", "admin", MAY_RERUN)
+    world.airflow.interfere = lambda request: (
+        world.dag.set_state(SCHEDULED, "queued") and Response(503) if is_clear(request) else None
+    )
+    world.send(*files(1))
+
+    finish(world)
+
+    assert (reruns(world), world.letters()) == (executions, [])
+
+
+@both_ways
+def test_work_that_a_pause_has_made_old_gets_its_chances_with_a_slow_airflow(rerunning, way):
+    world = rerunning(retry_hours=1, **way)
+    world.send(*files(1))
+    world.until(lambda: not way or world.windows.indexed)
+    world.set_polling(is_on=False)
+    world.scheduler.sleep(3 * HOUR)
+    world.pool.seconds_a_call = 11
+    world.set_polling(is_on=True)
+
+    finish(world)
+
+    assert (reruns(world), world.letters()) == (1, [])

@@ -258,3 +258,79 @@ def test_a_new_function_that_cannot_see_whether_it_is_paused_starts_nothing(work
     world.deliver("ord_1")
 
     assert [created > 60 for created, _ in world.runs] == [True]
+
+
+def test_a_message_that_can_never_learn_of_a_pause_expires(workflow, monkeypatch):
+    world = workflow(retry_hours=0.1)
+
+    def fail(**_):
+        raise world.sqs.error("InternalError")
+
+    monkeypatch.setattr(world.sqs, "list_queue_tags", fail)
+    world.send("ord_1")
+    finish(world)
+
+    (letter,) = world.dead_letters.messages.values()
+    assert letter.text_of("dagbell.reason").endswith("(last failure: pause_unknown)")
+
+
+def test_a_key_waits_for_a_late_request_of_a_window_that_was_then_refused(scene):
+    world, asked = scene(**IN_TURN), []
+    world.executor.seconds_to_run = lambda _: 600
+
+    def answer(request):
+        if b"ord_a_1" not in request.body:
+            return None
+        asked.append(request.json())
+        refusal = Response(400, {"detail": "Invalid input for param record_ids: "})
+        return Response(504) if len(asked) == 1 else refusal
+
+    world.airflow.interfere = answer
+    world.send("ord_a_1")
+    world.until(world.letters)
+    world.send("ord_a_2")
+    world.scheduler.sleep(120)
+    world.dag.add_run(asked[0]["dag_run_id"], asked[0]["conf"])
+
+    finish(world)
+
+    assert (world.ran(), overlaps(world)) == ([["ord_a_1"], ["ord_a_2"]], [])
+
+
+def test_two_wake_ups_at_once_give_a_refused_window_one_letter(scene):
+    world = scene(key="{key}", until=["ord_{key}_never"], max_wait_seconds=10)
+    world.sqs.fails_entry = lambda queue: queue is world.dead_letters
+    world.deliver("ord_a_1")
+    world.until(lambda: world.log.reasons["dlq_unwritable"])
+    world.set_polling(is_on=False)
+    world.scheduler.sleep(100)
+    world.sqs.fails_entry = lambda _: False
+    (wake_up,) = world.wake_ups.messages.values()
+    record = {
+        "messageId": "copy",
+        "receiptHandle": "none",
+        "body": wake_up.body,
+        "eventSourceARN": f"arn:{world.wake_ups.name}",
+        "attributes": {"SentTimestamp": "0", "ApproximateReceiveCount": "1"},
+    }
+
+    for _ in range(2):
+        world.scheduler.start(lambda: world.function.invoke({"Records": [record]}))
+    world.scheduler.sleep(10)
+
+    assert len(world.letters()) == 1
+
+
+def test_joins_that_merged_in_a_replay_do_not_run_again_under_its_name(scene):
+    world = scene(key="{key}", until=["ord_{key}_SUCCESS"], max_wait_seconds=600)
+    world.executor.fails = lambda _: True
+    for part in "ab":
+        send_list(world, [f"ord_day_{part}", "ord_day_SUCCESS"])
+        finish(world)
+
+    for _ in range(2):
+        world.faults.counts.clear()  # The replay is named after its number.
+        act(Action.REPLAY, world, None)
+        finish(world)
+
+    assert world.ran()[2:] == [["ord_day_a", "ord_day_SUCCESS", "ord_day_b"]]

@@ -114,8 +114,7 @@ class Closer:
         if attempt.window.state in {State.OPEN, State.CLOSED}:
             failure = self._run_if_due(attempt)
             if isinstance(failure, Deferred) and not attempt.outcome:
-                waited, hours = self._clock() - attempt.window.closes_at, self._settings.retry_hours
-                failure = failure.or_expired(waited, hours, is_stalled=is_stalled)
+                failure = self._or_expired(attempt, failure, is_stalled=is_stalled)
             if isinstance(failure, Deferred):
                 attempt.record_ids = attempt.window.record_ids
                 self._put_off(attempt, failure)
@@ -127,6 +126,15 @@ class Closer:
             attempt.again_at = attempt.window.closes_at
         elif attempt.window.state is State.REFUSED:
             self._send_letter(attempt)
+
+    def _or_expired(self, attempt: _Attempt, why: Deferred, *, is_stalled: bool) -> Failure:
+        """After a long pause a window is old without having had a chance, so it gets some."""
+        now, hours = self._clock(), self._settings.retry_hours
+        waited = now - attempt.window.closes_at
+        if is_stalled and not why.tried and waited >= hours * 3600:
+            self._change(attempt, lambda w: w if w.stalled_at else replace(w, stalled_at=now))
+            waited = hours * 3600 + now - attempt.window.stalled_at
+        return why.or_expired(waited, hours, is_stalled=is_stalled)
 
     def _run_if_due(self, attempt: _Attempt) -> Failure | None:
         if attempt.window.state is State.OPEN and self._clock() < attempt.window.closes_at:
@@ -155,9 +163,9 @@ class Closer:
         if line:
             line.take_turn()
         outcome = starter.start(run)
-        if line and isinstance(outcome, Deferred):
+        if line:
             with suppress(DeferError):  # The turn is then held a little longer than it need be.
-                line.note_failure(outcome)
+                line.note_outcome(outcome)
         if isinstance(outcome, Deferred | Rejected):
             return outcome
         attempt.record_ids, attempt.outcome = window.record_ids, outcome
@@ -180,12 +188,11 @@ class Closer:
     def _send_letter(self, attempt: _Attempt) -> None:
         """A write comes first, so that no letter is sent while the ledger could not record it."""
         now, window = self._clock(), attempt.window
-        if now >= window.letter_at:
-            later = now + _SECONDS_BETWEEN_LETTERS
-            self._change(attempt, lambda w: replace(w, letter_at=later) if w is window else w)
-        if now < window.letter_at or attempt.window.version != window.version + 1:
-            attempt.again_at = max(attempt.window.letter_at, now)
+        later = replace(window, letter_at=now + _SECONDS_BETWEEN_LETTERS)
+        if now < window.letter_at or not self._ledger.put(later):
+            attempt.again_at = window.letter_at if now < window.letter_at else later.letter_at
             return
+        attempt.window = replace(later, version=later.version + 1)
         attempt.record_ids = window.record_ids
         url, letters = self._settings.dead_letter_queue_url, {window.name: letter_of(window)}
         if unsent := self._services.queues.send_dead_letters(url, letters):

@@ -37,7 +37,7 @@ _STORED = StoredFields(
 )
 # 0.2.0 fails on a field that it does not know, and reads windows while a deployment replaces it. So
 # these are attributes of the item. `pages` is not, as 0.2.0 must never run a window without them.
-_ATTRIBUTES = ("filled_at", "place", "has_stepped_aside")
+_ATTRIBUTES = ("filled_at", "place", "aside_until", "stalled_at")
 _TURN = StoredFields(Turn, "window version place taken_at held_until")
 _PAGE_BYTES = 4000  # At least. All of a window's pages then fit one transaction.
 _WINDOW = "window#"
@@ -107,6 +107,10 @@ class WindowLedger:
             window = self.windows([window.name]).get(window.name, window)
         raise DeferError(Defer.CLAIMED)
 
+    def put(self, window: Window) -> bool:
+        """Store its next version, unless another worker was quicker."""
+        return self.table.put(*self._next_version(window))
+
     def turn(self, key_hash: str) -> Turn | None:
         item = self.table.get_many("turn#", [key_hash]).get(key_hash)
         return _TURN.read(item) if item else None
@@ -172,8 +176,7 @@ class WindowLedger:
             del fields["pages"]
         item = self.table.item(_WINDOW + window.name, HOLDER_LIFE, version=version)
         item["window"] = compact_json(fields)
-        # DynamoDB is given only numbers and texts, and the plus makes a number of True.
-        item |= {name: +value for name in _ATTRIBUTES if (value := getattr(window, name))}
+        item |= {name: value for name in _ATTRIBUTES if (value := getattr(window, name))}
         if window.state is not State.ENDED:
             item[CLOSES_AT] = int(window.closes_at)
         return item, if_still("version", window.version or None)

@@ -5,6 +5,7 @@ request of its can still arrive. Windows take it in order, but one that Airflow 
 aside, and then tries again whenever the key is free.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ from dagbell.airflow.transport import SECONDS_FOR_LATE_REQUESTS, is_unanswered
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.runs import ENDED, digest
 from dagbell.sqs.backoff import MAX_DELAY_SECONDS, delay_seconds
-from dagbell.trigger.common.outcomes import Deferred
+from dagbell.trigger.common.outcomes import Deferred, Duplicate, Outcome, Started
 from dagbell.trigger.common.services import Services
 from dagbell.trigger.delivery.gathered.ledger import WindowLedger
 from dagbell.trigger.delivery.gathered.window import State, Turn, Window
@@ -25,6 +26,7 @@ _EARLIER_WINDOW = "EarlierWindow"
 _LONGEST_WAIT_AT_THE_FRONT = 60
 _SECONDS_TO_GIVE_WAY = 2 * _LONGEST_WAIT_AT_THE_FRONT
 _SECONDS_BEFORE_STEPPING_ASIDE = 300  # A passing failure should not change the windows' order.
+_SECONDS_ASIDE_IF_UNANSWERED = 3600  # Each such request holds the key for a quarter of that.
 
 
 class Line:
@@ -52,17 +54,21 @@ class Line:
         window, turn = self._window, self._turn
         earlier = self._earlier()
         if earlier and earlier.state in {State.OPEN, State.CLOSED}:
-            if not earlier.has_stepped_aside:
+            if not earlier.aside_until:
                 raise DeferError(Defer.KEY_BUSY, _EARLIER_WINDOW)
-        elif earlier and earlier.run_id:
+        elif earlier and earlier.run_id and not (turn and turn.window == earlier.run_id):
             self._wait_for_run(earlier.run_id, may_arrive_until=0 if turn else earlier.letter_at)
-        if not turn or (earlier and earlier.name == turn.window and earlier.state is State.ENDED):
+        if not turn:
             return
-        if turn.window != window.name:
-            self._wait_for_run(turn.window, may_arrive_until=turn.held_until)
-        # Asking again would hold the turn for longer, so the next window gets a chance first.
-        elif window.has_stepped_aside and self._clock() < turn.held_until + _SECONDS_TO_GIVE_WAY:
+        # If no other window has wanted the turn, there is nobody to give way to.
+        is_own = turn.window == window.name
+        until = min(
+            window.aside_until, turn.held_until + _SECONDS_TO_GIVE_WAY if is_own else math.inf
+        )
+        if self._clock() < until:
             raise DeferError(Defer.UNREACHABLE, "EarlierRequest")
+        if not is_own:
+            self._wait_for_run(turn.window, may_arrive_until=turn.held_until)
 
     def take_turn(self) -> None:
         window, last, now = self._window, self._turn, self._clock()
@@ -70,22 +76,28 @@ class Line:
             Turn(
                 window=window.name,
                 version=last.version if last else 0,
-                place=last.place if last and window.has_stepped_aside else window.place,
+                place=last.place if last and window.aside_until else window.place,
                 taken_at=last.taken_at if last and last.window == window.name else now,
                 held_until=now + SECONDS_FOR_LATE_REQUESTS,
             )
         )
 
-    def note_failure(self, why: Deferred) -> None:
-        """For a window that has taken the turn, and has asked for its run in vain."""
-        turn, before = self._turn, self._turn_before
-        may_arrive = is_unanswered(why.reason, why.detail)
-        if turn and not may_arrive:
+    def note_outcome(self, outcome: Outcome) -> None:
+        """For a window that has taken the turn, and has asked for its run."""
+        turn, before, now = self._turn, self._turn_before, self._clock()
+        if not turn or (isinstance(outcome, Started | Duplicate) and outcome.run.id == turn.window):
+            return
+        why = outcome if isinstance(outcome, Deferred) else None
+        may_arrive = why and is_unanswered(why.reason, why.detail)
+        if not may_arrive:
             held_until = before.held_until if before and before.window == turn.window else 0
-            self._store(replace(turn, held_until=held_until if held_until > self._clock() else 0))
-        has_lasted = turn and self._clock() - turn.taken_at >= _SECONDS_BEFORE_STEPPING_ASIDE
-        if has_lasted and (may_arrive or why.reason in MAY_BE_ISOLATED):
-            self._change(lambda w: w if w.has_stepped_aside else replace(w, has_stepped_aside=True))
+            self._store(replace(turn, held_until=held_until))
+        if not (self._window.aside_until or now - turn.taken_at >= _SECONDS_BEFORE_STEPPING_ASIDE):
+            return
+        if may_arrive:
+            self._change(lambda w: replace(w, aside_until=now + _SECONDS_ASIDE_IF_UNANSWERED))
+        elif why and why.reason in MAY_BE_ISOLATED:
+            self._change(lambda w: w if w.aside_until else replace(w, aside_until=now))
 
     def seconds_to_wait(self, why: Deferred) -> int:
         """The further back it is, the less often it looks, so a line costs little per window."""

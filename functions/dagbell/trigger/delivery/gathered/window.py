@@ -51,7 +51,8 @@ class Window:
     letter_at: float = 0
     filled_at: float = 0  # When its last event was sent, if a rerun may need to know.
     place: int = 0  # In its key's line.
-    has_stepped_aside: bool = False
+    aside_until: float = 0  # If it has stepped aside, the time until which it gives way to others.
+    stalled_at: float = 0  # When it was past `retry_hours`, and no invocation had time for it.
     # The first `paged_ids` of its IDs are stored apart from it, in this many pages.
     pages: int = 0
     paged_ids: int = 0
