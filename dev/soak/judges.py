@@ -17,10 +17,8 @@ from soak.spells import PAUSES, Trouble
 from soak.traffic import FAILING, REFUSED, day_of
 
 _HARMLESS = {Trouble.LAGGING_INDEX, Trouble.LONG_RUNS, Trouble.FAILING_IDS}
-# Something may expire only if it was held up for this long, within retry_hours and the wait for
-# its letter.
+# Something may expire only after retry_hours, and if it was held up for this long meanwhile.
 _MINUTES_THAT_EXCUSE_AN_EXPIRY = 30
-_SECONDS_UNTIL_A_LETTER = 1800
 # dagbell cannot compare the times of SQS and of Airflow more closely than this.
 _SECONDS_OF_DOUBT = 60
 _SECONDS_TO_NOTICE_A_PAUSE = 180  # Half of it is because the diary looks only once a minute.
@@ -202,10 +200,13 @@ class _Judges:
 
     def _may_expire(self, letter: Letter) -> bool:
         sent_by = letter.at - self._workflow.retry_hours * 3600
-        is_old = any(self._diary.comings[each][0] <= sent_by for each in letter.record_ids)
-        minutes = self._minutes(sent_by - _SECONDS_UNTIL_A_LETTER, letter.at)
-        was_held = sum(self._holds_up(m, letter) for m in minutes) >= _MINUTES_THAT_EXCUSE_AN_EXPIRY
-        return is_old and was_held and f"failure: {Defer.PAUSED}" not in letter.explanation
+        comings = (self._diary.comings[each] for each in letter.record_ids)
+        sent_at = min(
+            max((at for at in own if at <= sent_by), default=letter.at) for own in comings
+        )
+        held = sum(self._holds_up(each, letter) for each in self._minutes(sent_at, letter.at))
+        was_only_paused = f"failure: {Defer.PAUSED})" in letter.explanation
+        return held >= _MINUTES_THAT_EXCUSE_AN_EXPIRY and not was_only_paused
 
     def _holds_up(self, minute: Minute, letter: Letter) -> bool:
         if minute.troubles - _HARMLESS or minute.is_backlog_full:

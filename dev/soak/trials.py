@@ -12,7 +12,7 @@ from soak.people import Action
 from soak.spells import Spell, Trouble
 from soak.traffic import ID_FORMAT, JOINED_PARTS, Sending, day_number, draw_traffic
 
-# Short enough for outages to make dead letters, and long enough for no random fault to.
+# Short enough for outages to make dead letters, and too long for random faults alone to.
 RETRY_HOURS = 2
 CONF = {"day": "{day}", "source": "soak"}
 UNTIL = [f"ord_{{day}}_{part}" for part in JOINED_PARTS]
