@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from aws_cdk import App, CfnOutput, CfnResource, Environment, Stack, Tags
+from aws_cdk import App, CfnOutput, Environment, Stack, Tags
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_sns as sns
@@ -14,6 +14,7 @@ from dagbell.config import Config
 from dagbell.config.schema import Table
 from dagbell.core.errors import ConfigError
 from dagbell_cdk.common.foreign_policies import ask_for_alarm_key_policy, ask_for_log_key_policy
+from dagbell_cdk.common.last_steps import deploy_last, resources_in
 from dagbell_cdk.common.limits import Excess, excesses
 from dagbell_cdk.common.own_stack import own_region
 from dagbell_cdk.gateway import Gateway
@@ -86,6 +87,12 @@ class DagbellStack(Stack):
             **house_rules,
         )
         sections = []
+        last_steps = [
+            step
+            for each in workflows
+            if each.function and internals_of(each).config.queue_arn
+            for step in resources_in(each.node.find_child("Mapping"))
+        ]
         if config.spanner:
             relay = Relay(
                 self,
@@ -96,15 +103,18 @@ class DagbellStack(Stack):
                 **house_rules,
             )
             sections.append(section_of(relay))
+            # An update gives the function its new routes. A new relay starts with its permission.
+            rule, permission = resources_in(relay.node.find_child("Schedule"))
+            last_steps = [*resources_in(relay.function), rule, *last_steps, permission]
         if config.dashboards != "none":
             monitored = [internals_of(each).monitored for each in workflows]
             url = add_overview(self, config.name, monitored, sections)
             CfnOutput(self, "DashboardUrl", value=url)
+        deploy_last(self, last_steps, has_overview=config.dashboards != "none")
         self._check_size()
 
     def _check_size(self) -> None:
-        resources = (each for each in self.node.find_all() if isinstance(each, CfnResource))
-        count = sum(each.stack is self for each in resources)  # The nested stack has room to spare.
+        count = len(resources_in(self))  # The nested stack has room to spare.
         if count > _MAX_RESOURCES:
             raise ConfigError(
                 f"workflows: with their sources they need {count} resources, and a stack holds "

@@ -2,10 +2,16 @@
 
 import json
 import shlex
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import rig
+from rig.deployment import Deployment
+from rig.errors import CommandFailed
+from rig.queues import Queue
+from rig.tools import CHECKOUT
 
 LASTING = ("Policy", "RedrivePolicy", "VisibilityTimeout", "MessageRetentionPeriod", "QueueArn")
 
@@ -87,3 +93,55 @@ def test_it_feeds_a_workflow_that_every_command_can_work_with(
     restored = settings_of(sqs, url)
     stack.cdk("destroy", "--force", "--app", "cdk.out")
     assert settings_of(sqs, url) == restored
+
+
+@pytest.mark.slow
+def test_a_first_deployment_that_fails_after_reading_the_queue_loses_nothing(aws, tmp_path):
+    sqs, cloudformation = aws.client("sqs"), aws.client("cloudformation")
+    sqs.create_queue(QueueName="their-backlog", Attributes={"VisibilityTimeout": "90"})
+    theirs, waiting = Queue(sqs, "their-backlog"), [f"ord_{n:02}" for n in range(25)]
+    theirs.send_all(waiting)
+    stack = Deployment(aws, tmp_path)
+    shutil.copy(CHECKOUT / "cdk.json", tmp_path)
+    stack.config_path.write_text(f"""name = "doomed"
+        airflow = {{ url = "http://127.0.0.1:9", secret = "unused" }}
+        [workflows.orders]
+        dag_id = "d"
+        queue_arn = "arn:aws:sqs:{aws.region}:{aws.account}:their-backlog"
+        gather.max_wait_seconds = 600""")
+    stack.cdk("synth", "--quiet")
+    template = stack.template()
+    template["Resources"]["LastStep"] = {
+        "Type": "AWS::CloudFormation::WaitCondition",
+        "CreationPolicy": {"ResourceSignal": {"Timeout": "PT2M"}},
+        "DependsOn": list(template["Resources"]),
+    }
+    (tmp_path / "cdk.out/doomed.template.json").write_text(json.dumps(template))
+
+    with ThreadPoolExecutor() as pool:
+        deploying = pool.submit(stack.cdk, "deploy", "--require-approval=never", "--app=cdk.out")
+        theirs.wait_until_drained(timeout=120)
+        cloudformation.signal_resource(
+            StackName="doomed", LogicalResourceId="LastStep", UniqueId="test", Status="FAILURE"
+        )
+        with pytest.raises(CommandFailed, match="ROLLBACK_COMPLETE"):
+            deploying.result()
+
+    letters = Queue(sqs, "doomed-orders-dlq")
+    (letter,) = letters.peek()
+    assert sorted(json.loads(letter.body)["record_ids"]) == waiting
+
+    stack.cdk("destroy", "--force", "--app=cdk.out")
+    (logical_id,) = (
+        key
+        for key, each in template["Resources"].items()
+        if each.get("Properties", {}).get("QueueName") == letters.name
+    )
+    (tmp_path / "kept.json").write_text(json.dumps({logical_id: {"QueueUrl": letters.url}}))
+    # CDK's bucket has the failing template under the hash of this one, so it has to differ.
+    stack.config_path.write_text(f"{stack.config_path.read_text()}\nretry_hours = 48")
+    stack.cdk("import", "--resource-mapping", "kept.json")
+    stack.deploy()
+    stack.dagbell("dlq", "redrive", "orders", "--why", "It is deployed now", "--yes")
+    orders = stack.workflow("orders")
+    assert sorted(orders.wait_for_log("gathered")["record_ids"]) == waiting

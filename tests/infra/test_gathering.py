@@ -42,7 +42,7 @@ def test_a_workflow_without_gather_gets_none_of_it(template):
 
 def test_the_tables_that_hold_data_keep_their_logical_ids_and_outlive_the_stack(template):
     for logical_id in ("WorkflowsdailyWindowsTableF45E1AAB", "WorkflowspaymentsArrivals690F4679"):
-        assert template.resources[logical_id]["DeletionPolicy"] == "RetainExceptOnCreate"
+        assert template.resources[logical_id]["DeletionPolicy"] == "Retain"
 
 
 def test_a_role_reaches_only_its_own_windows_and_wake_ups(template, policies):
@@ -83,6 +83,20 @@ def test_the_wake_ups_go_before_the_open_windows_are_made_dead_letters(template)
     assert removal in template.resources[queue]["DependsOn"]
     grants = template.logical_id("WorkflowsdailyWindowsRemoverGrants")
     assert grants in template.resources[removal]["DependsOn"]
+
+
+def test_the_windows_can_be_made_dead_letters_under_a_key_that_comes_with_their_removal(
+    template, policies
+):
+    role = template.arn("WorkflowsdailyWindowsRemoverRole")
+    key = f"arn:aws:kms:{REGION}:{ACCOUNT}:key/new"
+
+    def verdicts(service):
+        via = {"kms:ViaService": f"{service}.{REGION}.amazonaws.com"}
+        actions = ("kms:GenerateDataKey", "kms:Decrypt")
+        return {policies.decide(role, action, key, context=via) for action in actions}
+
+    assert (verdicts("sqs"), verdicts("s3")) == ({ALLOWED}, {NOT_GRANTED})
 
 
 def test_the_function_of_arrivals_can_only_write_and_its_reader_can_only_look_up(

@@ -65,6 +65,9 @@ def add_queues(scope: Construct, names: WorkflowNames, workflow: WorkflowConfig)
         existing = _existing_queue(scope, workflow.queue_arn, workflow)
         # The queue's owner may point its redrive policy at our dead-letter queue.
         _admit_redrive(dead_letters, workflow.queue_arn)
+        if not names.is_sensor:
+            # Even a rollback keeps it, as it can hold the only copy of what was read.
+            dead_letters.apply_removal_policy(RemovalPolicy.RETAIN)
         Tags.of(dead_letters).add(QUEUE_TAG, existing.queue_name)
         Validations.of(dead_letters).acknowledge(
             Acknowledgment(id="AwsSolutions-SQS3", reason="It holds the function's dead letters.")

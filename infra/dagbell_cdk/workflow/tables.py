@@ -35,7 +35,7 @@ def add_arrivals_table(scope: Construct) -> dynamodb.Table:
     return add_table(
         scope,
         "Arrivals",
-        removal_policy=KEEP,
+        removal_policy=RemovalPolicy.RETAIN,  # Even by a rollback, as the messages are gone.
         why_no_backup="It holds only record IDs and times, which expire after 28 days.",
     )
 

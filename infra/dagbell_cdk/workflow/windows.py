@@ -3,7 +3,7 @@
 The table holds users' data, so its construct ID must never change.
 """
 
-from aws_cdk import Acknowledgment, CustomResource, Duration, Stack, Validations
+from aws_cdk import Acknowledgment, CustomResource, Duration, RemovalPolicy, Stack, Validations
 from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
@@ -14,9 +14,9 @@ from dagbell.config import Config
 from dagbell.contract.names import WorkflowNames
 from dagbell.contract.queue_policy import READING
 from dagbell.contract.tables import CLOSES_AT, UNFINISHED_INDEX
-from dagbell_cdk.common.access import Guard, admins_of, allow, key_use
+from dagbell_cdk.common.access import KEY_USE, Guard, admins_of, allow, allow_key
 from dagbell_cdk.common.functions import add_function
-from dagbell_cdk.common.storage import KEEP, add_table
+from dagbell_cdk.common.storage import add_table
 from dagbell_cdk.workflow.queues import policy_of
 
 _WAKE_UPS_PER_BATCH = 10  # More would need a batching window, which can hold one for 20 seconds.
@@ -42,7 +42,7 @@ class Windows(Construct):
         self.table = add_table(
             self,
             "Table",
-            removal_policy=KEEP,
+            removal_policy=RemovalPolicy.RETAIN,  # Even by a rollback, as the messages are gone.
             why_no_backup="An older copy would be wrong about the runs made since.",
         )
         self.table.add_global_secondary_index(
@@ -90,11 +90,18 @@ class Windows(Construct):
             self._config,
             statements=[
                 allow(["sqs:SendMessage"], [dead_letters.queue_arn]),
-                *key_use(dead_letters),
+                # The deployment that removes this role cannot tell it of the queue's new key.
+                allow_key(KEY_USE, ["*"], via="sqs"),
             ],
             description="Makes dead letters of the open windows when gather is removed",
             handler="dagbell.trigger.delivery.gathered.removal.handler",
             timeout=Duration.minutes(15),
+        )
+        Validations.of(role).acknowledge(
+            Acknowledgment(
+                id="AwsSolutions-IAM5[Resource::*]",
+                reason="It can use a key only through SQS, where it may only send to one queue.",
+            )
         )
         removal = CustomResource(
             self,

@@ -1,18 +1,22 @@
 """Gathering's calls to DynamoDB and SQS, on moto, with what it logs and what it leaves stored."""
 
 import json
+import threading
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import boto3
 import pytest
 
+from dagbell.core.errors import DagbellError
 from dagbell.core.timing import Deadline
 from dagbell.reading.shaping import Gathering, Shaping
 from dagbell.sqs.queue import Queue
 from dagbell.trigger.common.dynamodb import Table
 from dagbell.trigger.delivery.gathered import removal
 from dagbell.trigger.delivery.gathered.ledger import WindowLedger
+from dagbell.trigger.delivery.gathered.window import State, Window
 from tests.support.gathering import WAKE_UP_ARN, Gathers
 from tests.support.harness import context, reason_of
 
@@ -156,6 +160,36 @@ def test_removing_gather_makes_one_dead_letter_of_each_open_window(join, monkeyp
     ]
     assert {reason_of(each).split(":")[0] for each in letters} == {"gathering_changed"}
     assert [each["Status"] for each in answers] == ["SUCCESS"] * 4
+
+
+def test_removal_works_on_a_hundred_windows_at_a_time_and_goes_on_after_a_failure():
+    """One at a time, 50,000 windows would outlast the function."""
+    stored = {str(n): Window(name=str(n), key="", deadline=0, closes_at=0) for n in range(300)}
+    together, sent, refusing = threading.Barrier(10, timeout=10), [], {"150"}
+
+    def unfinished():
+        return ((each, {}) for each in list(stored.values()) if each.state is not State.ENDED)
+
+    def change(window, decide):
+        stored[window.name] = decide(window)
+        return stored[window.name]
+
+    def send(letters):
+        if refusing:
+            together.wait()
+        if unsent := refusing & letters.keys():
+            return unsent
+        return sent.extend(letters)
+
+    parts = SimpleNamespace(unfinished=unfinished, change=change), SimpleNamespace(send=send)
+
+    with pytest.raises(DagbellError, match="refused 1 of the open windows"):
+        removal.dead_letter_windows(*parts)
+    refusing.clear()
+    removal.dead_letter_windows(*parts)
+
+    assert sorted(sent) == sorted(stored)
+    assert not list(unfinished())
 
 
 def test_a_stored_window_and_its_wake_up_keep_their_meaning(join):

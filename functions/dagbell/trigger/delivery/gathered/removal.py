@@ -4,7 +4,8 @@ Nothing would close them after that. As dead letters they ring an alarm, and a r
 """
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -25,19 +26,27 @@ if TYPE_CHECKING:
     from aws_lambda_powertools.utilities.typing import LambdaContext
 
 _SECONDS_KEPT_FOR_THE_ANSWER = 30
+_THREADS = 10  # A client of boto3's keeps this many connections.
 _MAY_HAVE_RUN = "before you do, check that Airflow has no run with this event's ID"
 
 
 def dead_letter_windows(ledger: WindowLedger, dead_letters: Queue) -> None:
     """It can be repeated after a failure, as CloudFormation does."""
     unfinished = (window for window, _ in ledger.unfinished())
-    for some in batches(unfinished, max_count=MAX_BATCH_ENTRIES):
-        windows = [ledger.change(window, _given_up) for window in some]
-        letters = {each.name: letter_of(each) for each in windows if each.state is State.REFUSED}
-        if unsent := dead_letters.send(letters):
-            raise DagbellError(f"The dead-letter queue refused {len(unsent)} of the open windows.")
-        for window in windows:
-            ledger.change(window, partial(ended, run_id=window.run_id))
+    with ThreadPoolExecutor(_THREADS) as pool:
+        # The pool would otherwise read every window into memory before it began.
+        for many in batches(unfinished, max_count=_THREADS * MAX_BATCH_ENTRIES):
+            shares = batches(many, max_count=MAX_BATCH_ENTRIES)
+            list(pool.map(partial(_dead_letter, ledger, dead_letters), shares))
+
+
+def _dead_letter(ledger: WindowLedger, dead_letters: Queue, some: Sequence[Window]) -> None:
+    windows = [ledger.change(window, _given_up) for window in some]
+    letters = {each.name: letter_of(each) for each in windows if each.state is State.REFUSED}
+    if unsent := dead_letters.send(letters):
+        raise DagbellError(f"The dead-letter queue refused {len(unsent)} of the open windows.")
+    for window in windows:
+        ledger.change(window, partial(ended, run_id=window.run_id))
 
 
 def _given_up(window: Window) -> Window:
