@@ -169,3 +169,11 @@ def test_synthesis_refuses_a_mistake_with_a_sentence(tmp_path):
     assert result.returncode == 2
     assert "workflows.orders.visibility_timeout_seconds" in result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_each_function_has_an_alias_for_looking_that_follows_its_deployments(template):
+    aliases = template.all_of("Lambda::Alias")
+
+    assert [(each["FunctionName"], each["Name"], each["FunctionVersion"]) for each in aliases] == [
+        (f"acme-{key}", "look", "$LATEST") for key in ("orders", "invoices", "files", "ledger")
+    ]

@@ -205,9 +205,11 @@ def create_ledger_table():
     return "ledger"
 
 
-def context(seconds=60):
+def context(seconds=60, function="acme-orders"):
     return SimpleNamespace(
-        aws_request_id="request", get_remaining_time_in_millis=lambda: seconds * 1000
+        invoked_function_arn=f"arn:aws:lambda:us-east-1:123456789012:function:{function}",
+        aws_request_id="request",
+        get_remaining_time_in_millis=lambda: seconds * 1000,
     )
 
 

@@ -6,11 +6,13 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from botocore.config import Config
+from botocore.exceptions import ClientError
 
 from dagbell.contract.names import WorkflowNames
-from dagbell.contract.questions import Question, event_for
+from dagbell.contract.questions import LOOKING, LOOKING_ALIAS, QUESTION_KEY, Question, event_for
 from dagbell.core.errors import ConfigError, DagbellError
 from dagbell_cli.common.deployment import Deployment
+from dagbell_cli.common.failures import is_denial
 
 if TYPE_CHECKING:
     from mypy_boto3_lambda import LambdaClient
@@ -40,6 +42,7 @@ class Function:
     def __init__(self, client: "LambdaClient", names: WorkflowNames) -> None:
         self._client = client
         self.names = names
+        self._may_only_look = False
 
     @classmethod
     def starting_runs(cls, deployment: Deployment, workflow: str) -> Self:
@@ -62,7 +65,19 @@ class Function:
         return dict(reply["answer"])
 
     def invoke(self, event: Mapping[str, object]) -> Json:
-        errors, name = self._client.exceptions, self.names.base
+        """The alias comes second, as older stacks lack it and older policies do not name it."""
+        is_looking = event[QUESTION_KEY] in LOOKING
+        if not (is_looking and self._may_only_look):
+            try:
+                return self._invoke(self.names.base, event)
+            except ClientError as error:
+                if not (is_looking and is_denial(error)):
+                    raise
+                self._may_only_look = True
+        return self._invoke(f"{self.names.base}:{LOOKING_ALIAS}", event)
+
+    def _invoke(self, name: str, event: Mapping[str, object]) -> Json:
+        errors = self._client.exceptions
         for pause in (0, *_PAUSES_WHEN_THROTTLED):
             time.sleep(pause)
             try:

@@ -21,6 +21,14 @@ class Question(StrEnum):
     WINDOWS = "windows"
 
 
+# Whoever invokes the function through this alias may ask only the questions that change nothing.
+LOOKING_ALIAS = "look"
+LOOKING = (
+    *(Question.DOCTOR, Question.RUNS, Question.RUN),
+    *(Question.SUMMARY, Question.REPLAY_UNIT, Question.WINDOWS),
+)
+
+
 def event_for(question: Question, **about: object) -> dict[str, object]:
     """The function answers with `answer` or `error`, or with neither if it does not know how.
 

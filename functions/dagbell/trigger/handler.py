@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
-from dagbell.contract.questions import QUESTION_KEY, WATCH
+from dagbell.contract.questions import LOOKING, LOOKING_ALIAS, QUESTION_KEY, WATCH
 from dagbell.contract.settings import TriggerSettings, load_settings
-from dagbell.core.errors import silence_libraries
+from dagbell.core.errors import DagbellError, silence_libraries
 from dagbell.core.timing import Timing
 from dagbell.trigger.common.services import Services
 from dagbell.trigger.consuming.consumer import Consumer
@@ -64,4 +64,8 @@ def _trigger() -> Trigger:
 
 
 def handler(event: Mapping[str, Any], context: "LambdaContext") -> dict[str, Any]:
+    qualifier = context.invoked_function_arn.split(":")[7:]
+    if qualifier == [LOOKING_ALIAS] and event.get(QUESTION_KEY) not in LOOKING:
+        # Lambda would take a polite answer to a batch as leave to delete its messages.
+        raise DagbellError(f"The alias {LOOKING_ALIAS} answers only what changes nothing.")
     return _trigger()(event, context)

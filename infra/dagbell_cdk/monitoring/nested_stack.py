@@ -1,4 +1,4 @@
-"""The nested stack that holds each workflow's schedule and newer alarms.
+"""The nested stack that holds each workflow's schedule, alias and newer alarms.
 
 A full stack has no room for them among its 500 resources. They name what they watch instead of
 referring to it, which spares the outer template a parameter for each.

@@ -47,7 +47,6 @@ def add_schedule(
         principal="events.amazonaws.com",
         source_arn=rule.attr_arn,
     )
-    stack.nested_stack_resource.node.add_dependency(function)  # type: ignore[union-attr]
 
 
 def _has_schedule(scope: IConstruct) -> bool:

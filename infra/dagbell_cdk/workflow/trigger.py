@@ -14,12 +14,14 @@ from dagbell.airflow.secret import secret_resources
 from dagbell.config import AirflowConfig, Config, WorkflowConfig
 from dagbell.config.values import is_deferred
 from dagbell.contract.names import WorkflowNames
+from dagbell.contract.questions import LOOKING_ALIAS
 from dagbell.contract.queue_policy import READING
 from dagbell.contract.settings import SETTINGS_VARIABLE, TriggerSettings
 from dagbell_cdk.bundling.bundle import CA_FILE
 from dagbell_cdk.common.access import allow, allow_key, key_use, previous_key_use
 from dagbell_cdk.common.functions import add_function
 from dagbell_cdk.common.network import attach_to_network, interface_statements
+from dagbell_cdk.monitoring.nested_stack import nested_scope_of
 from dagbell_cdk.workflow.queues import Queues, policy_of
 from dagbell_cdk.workflow.tables import add_ledger, allow_ledger, allow_own_notes, notes_table
 from dagbell_cdk.workflow.windows import Windows
@@ -82,6 +84,7 @@ def add_trigger(
         timeout=Duration.seconds(workflow.timeout_seconds),
         environment={SETTINGS_VARIABLE: _as_json(settings)},
     )
+    _add_alias(function, names, workflow)
     if network:
         attach_to_network(function, role, network)
     # Event filters are not used, because they delete the messages that they skip. Nor is reserved
@@ -102,6 +105,19 @@ def add_trigger(
         # A queue that was kept from an earlier stack denies the new role until its policy is new.
         mapping.node.add_dependency(policy_of(queues.own_main))
     return function, role
+
+
+def _add_alias(function: lambda_.Function, names: WorkflowNames, workflow: WorkflowConfig) -> None:
+    """It gives looking an ARN of its own, which a policy can name."""
+    alias = lambda_.CfnAlias(
+        nested_scope_of(function, names, workflow),
+        "Look",
+        name=LOOKING_ALIAS,
+        function_name=names.base,
+        function_version="$LATEST",
+    )
+    # The schedule, in the same nested stack, needs this too.
+    alias.stack.nested_stack_resource.node.add_dependency(function)  # type: ignore[union-attr]
 
 
 def _batch_size(workflow: WorkflowConfig) -> int:
