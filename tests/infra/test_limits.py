@@ -1,5 +1,6 @@
 """What AWS would refuse only at deployment is named at synthesis."""
 
+import json
 from importlib import metadata
 
 import pytest
@@ -60,6 +61,23 @@ def test_too_much_for_a_queues_policy_or_a_functions_environment_is_refused(tmp_
 
     raised.match("bytes of queue policy, and AWS allows 8,192")
     raised.match("bytes of environment, and AWS allows 4,096")
+
+
+@pytest.mark.parametrize(("size", "refused"), [(4096, []), (4097, [4097])])
+def test_an_environment_is_measured_as_json_with_its_queues_urls(tmp_path, size, refused):
+    url, quotes = f"https://sqs.us-east-1.amazonaws.com/{ACCOUNT}/q", '"' * 580
+    padding = "a" * (size - len(json.dumps({"V": f"{url}{quotes}"}, separators=(",", ":"))))
+    variables = {"V": {"Fn::Join": ["", [{"Ref": "Queue"}, quotes, padding]]}}
+    resources = {
+        "Queue": {"Type": "AWS::SQS::Queue", "Properties": {"QueueName": "q"}},
+        "F": {
+            "Type": "AWS::Lambda::Function",
+            "Properties": {"Environment": {"Variables": variables}},
+        },
+    }
+    (path := tmp_path / "template.json").write_text(json.dumps({"Resources": resources}))
+
+    assert [each.size for each in limits.excesses(path, None)] == refused
 
 
 def test_a_quota_that_an_account_can_have_raised_is_a_warning(tmp_path):

@@ -207,6 +207,15 @@ def test_watches_are_spread_over_their_interval_and_only_their_rule_may_start_th
     assert len({each["SourceArn"] for each in permissions}) == len(rules)
 
 
+def test_lambda_neither_retries_a_watch_nor_keeps_it_waiting(modes):
+    limits = {
+        each["FunctionName"]: (each["MaximumRetryAttempts"], each["MaximumEventAgeInSeconds"])
+        for each in modes.all_of("Lambda::EventInvokeConfig")
+    }
+
+    assert limits == {each["FunctionName"]: (0, 60) for each in modes.all_of("Lambda::Permission")}
+
+
 def test_the_nested_stack_waits_for_the_functions_and_has_their_tags(modes):
     (nested,) = (r for r in modes.resources.values() if r["Type"] == "AWS::CloudFormation::Stack")
     tags = alarms_of(modes, "tolerant")["not-polling"]["Tags"]

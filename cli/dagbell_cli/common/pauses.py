@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 _TAGS = (PAUSED_TAG, PAUSED_BY_TAG, PAUSED_WHY_TAG)
 _RESUMED_WHY_TAG = "dagbell:resumed-why"
 _MAX_TAG_LENGTH = 256
+_MAX_TAGS = 50
+_SEPARATOR = "=="  # No encoded text has it.
 
 
 @dataclass(frozen=True)
@@ -39,19 +41,26 @@ def pause_of(deployment: Deployment, names: WorkflowNames) -> Pause | None:
     tags = deployment.sqs.list_queue_tags(QueueUrl=url).get("Tags", {})
     if PAUSED_TAG not in tags:
         return None
+    tags |= dict(zip(_TAGS, tags[PAUSED_TAG].split(_SEPARATOR, 2), strict=False))
     return Pause(*(unquote(tags.get(tag, "unknown").replace("=", "%")) for tag in _TAGS))
 
 
 def record_pause(deployment: Deployment, names: WorkflowNames, pause: Pause) -> None:
-    values = (_encoded(each)[:_MAX_TAG_LENGTH] for each in astuple(pause))
-    url = deployment.queue_url(names.dead_letter_queue)
-    deployment.sqs.tag_queue(QueueUrl=url, Tags=dict(zip(_TAGS, values, strict=True)))
+    """The user's tags can leave room for only one more, which then says all that it can."""
+    sqs, url = deployment.sqs, deployment.queue_url(names.dead_letter_queue)
+    values = [_encoded(each) for each in astuple(pause)]
+    present = sqs.list_queue_tags(QueueUrl=url).get("Tags", {})
+    if sum(not key.startswith("aws:") for key in {*present, *_TAGS}) > _MAX_TAGS:
+        sqs.untag_queue(QueueUrl=url, TagKeys=[_RESUMED_WHY_TAG])
+        values = [_SEPARATOR.join(values)]
+    tags = {tag: value[:_MAX_TAG_LENGTH] for tag, value in zip(_TAGS, values, strict=False)}
+    sqs.tag_queue(QueueUrl=url, Tags=tags)
 
 
 def record_resumption(deployment: Deployment, names: WorkflowNames, why: str) -> None:
     url = deployment.queue_url(names.dead_letter_queue)
+    deployment.sqs.untag_queue(QueueUrl=url, TagKeys=_TAGS)  # This makes room for the reason.
     deployment.sqs.tag_queue(QueueUrl=url, Tags={_RESUMED_WHY_TAG: _encoded(why)})
-    deployment.sqs.untag_queue(QueueUrl=url, TagKeys=_TAGS)
 
 
 def mappings_of(client: "LambdaClient", names: WorkflowNames) -> list[Mapping[str, Any]]:

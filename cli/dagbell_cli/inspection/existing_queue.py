@@ -48,7 +48,7 @@ def _visibility(queue: ExistingQueue) -> Check:
     seconds, workflow = int(queue.attributes["VisibilityTimeout"]), queue.workflow
     found = f"A received message stays hidden for {seconds} s."
     fix = queue.setting("VisibilityTimeout", workflow.advised_visibility_seconds)
-    if workflow.mode == "trigger" and seconds < workflow.min_visibility_seconds:
+    if workflow.mode != "sensor" and seconds < workflow.min_visibility_seconds:
         lapse = "The function can take longer, and Lambda refuses to poll such a queue."
         return Check("visibility", "failed", f"{found} {lapse}", fix)
     if seconds < workflow.advised_visibility_seconds:
@@ -63,7 +63,7 @@ def _retention(queue: ExistingQueue) -> Check:
     fix = queue.setting("MessageRetentionPeriod", _MAX_RETENTION)
     # The last retry can come up to a visibility timeout after retry_hours have passed.
     needed = workflow.retry_hours * 3600 + max(int(queue.attributes["VisibilityTimeout"]), 3600)
-    if workflow.mode == "trigger" and seconds < needed:
+    if workflow.mode != "sensor" and seconds < needed:
         lapse = (
             f"retry_hours is {workflow.retry_hours:g}, so in a long outage it is lost before it "
             "can become a dead letter."

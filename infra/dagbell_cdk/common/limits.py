@@ -75,8 +75,10 @@ class _Resources:
             if resource["Type"] == f"AWS::{kind}":
                 yield logical_id, self._resolved(resource["Properties"])
 
-    def _resolved(self, value: Any) -> Any:  # noqa: ANN401 (any JSON)
+    def _resolved(self, value: Any) -> Any:  # noqa: ANN401, PLR0911 (any JSON)
         match value:
+            case {"Ref": name} if queue := self._queue_name(name):
+                return f"https://sqs.{self.region}.amazonaws.com/{_ACCOUNT}/{queue}"
             case {"Ref": name} | {"Fn::GetAtt": [name, _]}:
                 return self._text_of(name)
             case {"Fn::Join": [separator, parts]}:
@@ -91,10 +93,12 @@ class _Resources:
                 return [self._resolved(each) for each in value]
         return value
 
+    def _queue_name(self, name: str) -> str:
+        return str(self.by_id.get(name, {}).get("Properties", {}).get("QueueName", ""))
+
     def _text_of(self, name: str) -> str:
-        resource = self.by_id.get(name, {})
-        if resource.get("Type") == "AWS::SQS::Queue":  # Its URL is a little longer.
-            return f"arn:aws:sqs:{self.region}:{_ACCOUNT}:{resource['Properties']['QueueName']}"
+        if queue := self._queue_name(name):
+            return f"arn:aws:sqs:{self.region}:{_ACCOUNT}:{queue}"
         return self._pseudo_parameters.get(name, name)
 
     @property
@@ -117,7 +121,9 @@ def _sizes(resources: _Resources) -> Iterator[tuple[str, int, Limit]]:
         yield name, _length(policy["PolicyDocument"]), _FUNCTION_POLICY
     for name, function in resources.of_type("Lambda::Function"):
         variables = function.get("Environment", {}).get("Variables", {})
-        yield name, sum(len(f"{k}{v}".encode()) for k, v in variables.items()), _ENVIRONMENT
+        # Lambda measures them as JSON, in which each of the settings' quotes takes two bytes.
+        as_json = json.dumps(variables, ensure_ascii=False, separators=(",", ":"))
+        yield name, len(as_json.encode()), _ENVIRONMENT
     wildcards = Counter(
         rule.get("EventBusName", "default")
         for _, rule in resources.of_type("Events::Rule")

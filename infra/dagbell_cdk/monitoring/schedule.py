@@ -27,7 +27,7 @@ def add_schedule(
         id="Watch",
         arn=stack.format_arn(service="lambda", resource=f"function:{names.base}"),
         input=json.dumps(asdict(event)),
-        # A late watch would count the same runs as the next one.
+        # A late watch is of no use, as the next one is on its way.
         retry_policy=events.CfnRule.RetryPolicyProperty(maximum_event_age_in_seconds=60),
     )
     # A rate would start all the watches of a deployment in the same minute.
@@ -38,6 +38,15 @@ def add_schedule(
         description=f"Has {names.base} watch its DAG",
         schedule_expression=f"cron({when} * * * ? *)",
         targets=[target],
+    )
+    # The rule's limit ends once Lambda has the event, which it would retry for six hours.
+    lambda_.CfnEventInvokeConfig(
+        scope,
+        "NoRetries",
+        function_name=names.base,
+        qualifier="$LATEST",
+        maximum_event_age_in_seconds=60,
+        maximum_retry_attempts=0,
     )
     lambda_.CfnPermission(
         scope,

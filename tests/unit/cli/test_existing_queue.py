@@ -114,3 +114,9 @@ def test_a_queue_can_be_examined_before_anything_is_deployed(dagbell, mocked_aws
     assert result.exit_code == 1
     assert checks["redrive"]["fix"].startswith("Deploy first")
     assert "was not checked" in checks["policy"]["finding"]
+
+
+def test_the_function_of_arrivals_needs_as_much_of_a_queue_as_a_trigger():
+    checks = examine({}, mode="arrivals")
+
+    assert (checks["visibility"].result, checks["retention"].result) == ("failed", "failed")

@@ -28,6 +28,27 @@ def test_every_mapping_of_its_own_stops_and_starts(on_call):
     assert on_call.json("status")["workflows"][0]["paused"] is None
 
 
+@pytest.mark.parametrize("others", [46, 47, 48, 49])
+def test_a_queue_with_the_most_tags_that_a_file_may_give_can_be_paused(make_on_call, others):
+    """That is 45, and dagbell's own three or four."""
+    on_call = make_on_call(tags={f"t{n}": "v" for n in range(others - 2)})
+    counts = []
+
+    def count(client, operation, fields):
+        if operation == "TagQueue":
+            counts.append(len(tags(on_call) | fields["Tags"]))
+
+    on_call.before_call = count
+    for why in (WHY, f"→ {WHY}"):
+        on_call("pause", "orders", "--why", why, "--yes")
+        assert f"by user/moto: {why}" in on_call("status").stdout
+        on_call("resume", "orders", "--why", "Done", "--yes")
+        assert on_call.json("status")["workflows"][0]["paused"] is None
+
+    assert len(counts) == 4
+    assert max(counts) <= 50
+
+
 def test_a_function_that_is_polled_anyway_holds_messages_beyond_retry_hours(on_call):
     on_call.receive("ord_1")
     on_call("pause", "orders", "--yes")

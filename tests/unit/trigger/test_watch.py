@@ -3,6 +3,7 @@
 import random
 from dataclasses import replace
 
+import boto3
 import pytest
 
 from dagbell.trigger.handler import Trigger
@@ -61,6 +62,25 @@ def test_each_of_dagbells_runs_is_counted_by_one_watch_however_late_that_starts(
         (None, None),
     ]
     assert "dagbell runs orders --state failed" in trigger.logs("runs_failed")[0]["advice"]
+
+
+def test_a_watch_that_arrives_three_times_counts_once(trigger):
+    add_runs(trigger, "success", "failed")
+    seen = []
+
+    for minutes in (5, 1, 2):
+        trigger.function = trigger.another_function()
+        seen.append(watch(trigger, minutes))
+
+    assert [each["RunsFailing"] for each in seen] == [1, 1, 1]
+    assert (trigger.total("RunsSucceeded"), trigger.total("RunsFailed")) == (1, 1)
+
+
+def test_runs_are_counted_while_the_notes_are_out_of_reach(trigger):
+    add_runs(trigger, "failed")
+    boto3.client("dynamodb").delete_table(TableName=trigger.settings.notes_table)
+
+    assert watch(trigger)["RunsFailed"] == 1
 
 
 def test_somebody_elses_failed_run_is_not_an_incident(trigger):

@@ -10,7 +10,9 @@ from typing import Any
 from dagbell.airflow.history import RunsUnreadableError
 from dagbell.contract.metrics import Metric
 from dagbell.contract.questions import WatchEvent
+from dagbell.contract.tables import KEY
 from dagbell.core.deferrals import Defer, DeferError
+from dagbell.trigger.common.dynamodb import if_still
 from dagbell.trigger.common.services import Services
 from dagbell.trigger.delivery.reruns import history_of
 from dagbell.trigger.watching.paced_logins import OutOfTurnError, PacedLogins
@@ -76,12 +78,23 @@ class Watch:
         is_failing = any(run.state == "failed" for run in last) or bool(
             history.count_ended("failed", lately)
         )
+        self._telemetry.sample(Metric.RUNS_FAILING, int(is_failing))
+        if not ((succeeded or failed) and self._is_first_to_count(end)):
+            return
         self._count(Metric.RUNS_SUCCEEDED, succeeded)
         self._count(Metric.RUNS_FAILED, failed)
-        self._telemetry.sample(Metric.RUNS_FAILING, int(is_failing))
         if failed:
             advice = f"List them with `dagbell runs {self._settings.workflow} --state failed`."
             self._telemetry.warn("runs_failed", advice, count=failed)
+
+    def _is_first_to_count(self, end: float) -> bool:
+        """An event can come twice. If the table cannot say, a second count is better than none."""
+        table = self._services.notes.table
+        note = table.item(f"watch-counted#{end:.0f}", self._interval * 2)
+        try:
+            return not table.name or table.put(note, if_still(KEY, None))
+        except DeferError:
+            return True
 
     def _count(self, metric: Metric, count: int) -> int:
         if count:
