@@ -47,7 +47,7 @@ def main() -> int:
     if options.remove:
         return _remove(trial) if _agrees(trial, f"This deletes {trial.name}.") else WRONG_USAGE
     plan = (
-        f"This deploys the stack {trial.name}, with IAM roles and a bucket, starts three runs "
+        f"This deploys the stack {trial.name}, with IAM roles and a bucket, starts a few runs "
         f"of the DAG {configuration['workflows'][WORKFLOW]['dag_id']}, and removes the stack again."
     )
     return _verify(trial, configuration) if _agrees(trial, plan) else WRONG_USAGE

@@ -10,10 +10,11 @@ from constructs import Construct
 
 from dagbell.config import Config, parse_config
 from dagbell.contract.names import gateway_name
+from dagbell.contract.questions import LOOKING_ALIAS
 from dagbell_cdk.common.access import allow
 from dagbell_cdk.common.house_rules import set_boundary
 from dagbell_cdk.stack import DagbellStack
-from verify_aws.trial import CONFIGURATION_FILE, Role, bucket_name, role_name
+from verify_aws.trial import CONFIGURATION_FILE, WORKFLOW, Role, bucket_name, role_name
 
 
 def build(config: Config, outdir: str | None = None) -> App:
@@ -47,10 +48,14 @@ def _add_fixtures(stack: Stack, name: str, boundary: str | None) -> Construct:
         return allow([f"{service}:*"], [stack.format_arn(service=service, resource=resource)])
 
     gateway = stack.format_arn(service="lambda", resource=f"function:{gateway_name(name)}")
+    alias = stack.format_arn(
+        service="lambda", resource=f"function:{name}-{WORKFLOW}:{LOOKING_ALIAS}"
+    )
     broad = [
         everything("sqs", f"{name}-*"),
         everything("dynamodb", f"table/{name}-*"),
         allow(["lambda:Get*", "lambda:Invoke*"], [gateway]),
+        allow(["lambda:InvokeFunction"], [alias]),
     ]
     add_role("operator")
     add_role("outsider", broad=iam.PolicyDocument(statements=broad))

@@ -15,7 +15,7 @@ from dagbell.contract.names import log_group_of
 from dagbell.core.errors import AWS_ERRORS, error_code
 from rig.processes import run
 from rig.tools import CHECKOUT
-from verify_aws.trial import CONFIGURATION_FILE, Json, Trial
+from verify_aws.trial import CONFIGURATION_FILE, WORKFLOW, Json, Trial
 
 # Lambda can take 40 minutes to release the network interfaces of a function in a VPC.
 _SECONDS_FOR_THE_STACK = 3600
@@ -27,7 +27,9 @@ def deploy(trial: Trial, configuration: Json) -> None:
     command = [str(CHECKOUT / "node_modules/.bin/cdk"), "deploy", "--app", app]
     env = {**os.environ, "PYTHONPATH": str(CHECKOUT / "dev"), "AWS_REGION": trial.region}
     folder = _folder_of(trial)
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    # Each deployment keeps its own list of what CDK uploaded.
+    command += ["--output", f"cdk.out{len(list(folder.glob('cdk.out*')))}"]
     (folder / CONFIGURATION_FILE).write_text(json.dumps(configuration), encoding="utf-8")
     run(
         [*command, "--require-approval", "never", "--no-notices", "--no-color"],
@@ -35,6 +37,13 @@ def deploy(trial: Trial, configuration: Json) -> None:
         cwd=folder,
         timeout=_SECONDS_FOR_THE_STACK,
     )
+
+
+def deploy_again(trial: Trial, **changes: object) -> None:
+    """With these changes to the keys of its first workflow."""
+    configuration = json.loads((_folder_of(trial) / CONFIGURATION_FILE).read_bytes())
+    configuration["workflows"][WORKFLOW] |= changes
+    deploy(trial, configuration)
 
 
 def remove(trial: Trial) -> list[str]:
@@ -79,7 +88,7 @@ def _delete_stack(trial: Trial) -> None:
 
 
 def _delete_assets(trial: Trial) -> None:
-    for manifest in _folder_of(trial).glob("cdk.out/*.assets.json"):
+    for manifest in _folder_of(trial).glob("cdk.out*/*.assets.json"):
         for asset in json.loads(manifest.read_text(encoding="utf-8"))["files"].values():
             for each in asset["destinations"].values():
                 _delete_objects(trial, each["bucketName"], each["objectKey"])

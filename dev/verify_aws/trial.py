@@ -21,7 +21,8 @@ Json = dict[str, Any]
 # The operator has no policy of its own. The outsider has broad ones, which a Deny must overrule.
 Role = Literal["operator", "outsider"]
 
-WORKFLOW = "check"
+WORKFLOW, GATHERED, PACKED = "check", "gathered", "packed"
+JOIN = ["verify_window_1", "verify_window_2"]
 CONFIGURATION_FILE = "trial.json"
 
 _PREFIX = "dagbell-verify-"
@@ -87,7 +88,14 @@ class Trial:
         airflow = given.airflow_of(keys[0]).model_dump(exclude_unset=True)
         if "ca_bundle" in airflow:  # The trial is deployed from another folder.
             airflow["ca_bundle"] = str(Path(airflow["ca_bundle"]).resolve())
-        workflow = {"dag_id": given.workflows[keys[0]].dag_id, "sources": [{"bucket": self.bucket}]}
+        dag = {"dag_id": given.workflows[keys[0]].dag_id}
+        # With quiet_seconds, only a delayed wake-up can close the window.
+        gather = {"until": JOIN, "quiet_seconds": 5, "max_wait_seconds": 100}
+        workflows = {
+            WORKFLOW: {**dag, "sources": [{"bucket": self.bucket}]},
+            GATHERED: {**dag, "watch_minutes": 0, "gather": gather},
+            PACKED: {**dag, "watch_minutes": 0, "pack": True, "pack_window_seconds": 5},
+        }
         # Operators bring a function URL, and an emulator's URL names a host on the internet.
         operators = (
             {} if self.is_emulated else {"operators": {"roles": [self.role_arn("operator")]}}
@@ -99,7 +107,7 @@ class Trial:
             "account": self.account,
             "region": self.region,
             "airflow": airflow,
-            "workflows": {WORKFLOW: workflow},
+            "workflows": workflows,
         }
 
     def client(self, service: str, role: Role | None = None) -> Any:  # noqa: ANN401 (by the name)
@@ -108,9 +116,13 @@ class Trial:
 
     def dagbell(self, *arguments: str, role: Role | None = None) -> tuple[Json, str]:
         """Run the real command. Returns its JSON (empty if it gave none) and its errors."""
+        result = self.run(*arguments, "--json", role=role)
+        return json.loads(result.stdout or "{}"), result.stderr.strip()
+
+    def run(self, *arguments: str, role: Role | None = None) -> subprocess.CompletedProcess[str]:
         keys = {name.upper(): value for name, value in self._keys_of(role).items()}
-        result = subprocess.run(
-            [sys.executable, "-m", "dagbell_cli", *arguments, "--name", self.name, "--json"],
+        return subprocess.run(
+            [sys.executable, "-m", "dagbell_cli", *arguments, "--name", self.name],
             env={**os.environ, **keys, "AWS_REGION": self.region},
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -118,7 +130,6 @@ class Trial:
             timeout=_SECONDS_FOR_A_COMMAND,
             check=False,
         )
-        return json.loads(result.stdout or "{}"), result.stderr.strip()
 
     def _keys_of(self, role: Role | None) -> dict[str, str]:
         if role is None:

@@ -103,12 +103,19 @@ def test_it_checks_what_it_can_names_what_it_skips_and_leaves_nothing(start, aws
         for result, name in [
             ("passed", "doctor"),
             ("passed", "message"),
+            ("passed", "window"),
+            ("passed", "pack"),
             ("skipped", "alarm"),
+            ("skipped", "math alarm"),
+            ("skipped", "metric"),
+            ("skipped", "schedule"),
+            ("skipped", "looking"),
             ("passed", "S3 key"),
             ("skipped", "Deny statements"),
             ("skipped", "gateway URL"),
             ("passed", "redrive"),
             ("skipped", "dashboards"),
+            ("passed", "pause"),
         ]
     ]
     upload = f"s3://{re.search(r'dagbell-verify-[0-9a-f]+', output)[0]}-landing/a b+c.csv"

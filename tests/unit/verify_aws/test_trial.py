@@ -7,6 +7,7 @@ import signal
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from subprocess import CompletedProcess
 
 import boto3
 import pytest
@@ -44,6 +45,9 @@ class StubbedTrial(Trial):
 
     def client(self, service, role=None):
         return self.stub(service).client
+
+    def run(self, *arguments, role=None):
+        return CompletedProcess(arguments, 0)
 
     def dagbell(self, *arguments, role=None):
         return self.printed.pop(0)
@@ -124,9 +128,13 @@ def test_another_error_is_no_denial(trial, capsys):
     assert "RequestThrottled" in capsys.readouterr().out
 
 
-def ring(trial, summary):
+def expect_message(trial):
     trial.stub("sqs").add_response("get_queue_url", {"QueueUrl": "url"})
     trial.stub("sqs").add_response("send_message", {"MessageId": "m"})
+
+
+def ring(trial, summary, check=checks.alarm, kind="dead-letters"):
+    expect_message(trial)
     rang = datetime(2030, 1, 7, tzinfo=UTC)
     trial.stub("cloudwatch").add_response(
         "describe_alarms",
@@ -135,15 +143,84 @@ def ring(trial, summary):
     trial.stub("cloudwatch").add_response(
         "describe_alarm_history",
         {"AlarmHistoryItems": [{"HistorySummary": summary}]},
-        {"AlarmName": f"{NAME}/check/dead-letters", "HistoryItemType": "Action", "StartDate": rang},
+        {"AlarmName": f"{NAME}/check/{kind}", "HistoryItemType": "Action", "StartDate": rang},
     )
-    return checks.alarm(trial)
+    return check(trial)
 
 
 def test_an_alarm_passes_only_if_it_reached_its_topic(trial):
     assert "notified" in ring(trial, "Successfully executed action arn:aws:sns:topic")
     with pytest.raises(checks.CheckError, match="could not notify"):
         ring(trial, "Failed to execute action arn:aws:sns:topic")
+
+
+def test_the_metric_math_alarm_is_rung_by_an_error_of_the_function(trial):
+    trial.stub("lambda").add_response("invoke", {"FunctionError": "Unhandled"})
+
+    assert "notified" in ring(trial, "Successfully", checks.math_alarm, "function-failing")
+
+
+def test_looking_fails_if_the_alias_takes_a_batch(trial):
+    for last in ({"FunctionError": "Unhandled"}, {}):
+        trial.stub("lambda").add_response("invoke", {})
+        trial.stub("lambda").add_client_error("invoke", "AccessDeniedException")
+        trial.stub("lambda").add_response("invoke", last)
+
+    assert "no batch" in checks.looking(trial)
+    with pytest.raises(checks.CheckError, match="took a batch"):
+        checks.looking(trial)
+
+
+def test_the_schedule_passes_only_if_its_watch_read_airflow(trial):
+    for line in ('{"DagPaused": [0]}', '{"message": "watch_not_allowed"}'):
+        trial.stub("logs").add_response("filter_log_events", {"events": [{"message": line}]})
+
+    assert "read Airflow" in checks.schedule(trial)
+    with pytest.raises(checks.CheckError, match="watch_not_allowed"):
+        checks.schedule(trial)
+
+
+def test_a_metric_is_waited_for(trial, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    for points in ([], [{"Sum": 2.0}]):
+        trial.stub("cloudwatch").add_response("get_metric_statistics", {"Datapoints": points})
+
+    assert "a sum of 2" in checks.metric(trial)
+
+
+def ran_as(run_id):
+    return {"steps": [{"run_id": run_id}]}, ""
+
+
+def test_a_window_whose_messages_ran_apart_fails(trial):
+    for run_id in ("first", "second"):
+        expect_message(trial)
+        trial.printed.append(ran_as(run_id))
+
+    with pytest.raises(checks.CheckError, match="a run each"):
+        checks.window(trial)
+
+
+def test_a_pack_whose_messages_ran_apart_fails(trial):
+    sent = [{"Id": str(n), "MessageId": "m", "MD5OfMessageBody": "x"} for n in range(10)]
+    trial.stub("sqs").add_response("get_queue_url", {"QueueUrl": "url"})
+    trial.stub("sqs").add_response("send_message_batch", {"Successful": sent, "Failed": []})
+    trial.printed.extend(ran_as(f"run_{n}") for n in range(10))
+
+    with pytest.raises(checks.CheckError, match="shared no run"):
+        checks.pack(trial)
+
+
+@pytest.mark.parametrize(
+    ("paused", "complaint"), [(None, "removed the record"), ({"why": "x"}, "during the pause")]
+)
+def test_a_pause_that_a_deployment_ends_fails(trial, monkeypatch, paused, complaint):
+    monkeypatch.setattr(checks, "deploy_again", lambda *_, **__: None)
+    expect_message(trial)
+    trial.printed.extend([({"workflows": [{"paused": paused}]}, ""), ran_as("run")])
+
+    with pytest.raises(checks.CheckError, match=complaint):
+        checks.pause(trial)
 
 
 def test_a_remark_on_any_dashboard_fails(trial):
