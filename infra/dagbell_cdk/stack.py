@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from aws_cdk import App, CfnOutput, Environment, Stack, Tags
+from aws_cdk import Annotations, App, CfnOutput, Environment, Stack, Tags
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_sns as sns
@@ -14,7 +14,7 @@ from dagbell.config import Config
 from dagbell.config.schema import Table
 from dagbell.core.errors import ConfigError
 from dagbell_cdk.common.foreign_policies import ask_for_alarm_key_policy, ask_for_log_key_policy
-from dagbell_cdk.common.last_steps import deploy_last, resources_in
+from dagbell_cdk.common.last_steps import resources_in, waits_of
 from dagbell_cdk.common.limits import Excess, excesses
 from dagbell_cdk.common.own_stack import own_region
 from dagbell_cdk.gateway import Gateway
@@ -23,18 +23,27 @@ from dagbell_cdk.relay import Relay, section_of
 from dagbell_cdk.workflow.construct import Workflow, internals_of
 
 _MAX_RESOURCES = 500
+_NO_ROOM_FOR_THE_ORDER = (
+    "The template has no room to make the relay and existing queues wait for the rest of the "
+    'stack, so a failed deployment can lose the relay\'s rows. Set dashboards = "overview".'
+)
 
 
 def synthesise(app: App, config: Config) -> list[Excess]:
     """Write the template, and refuse it if AWS would. Returns the quotas that it needs raised."""
     stack = DagbellStack(app, config)
-    folder = Path(app.synth().directory)
-    stacks = [stack, *(each for each in stack.node.children if isinstance(each, Stack))]
-    templates = [folder / each.template_file for each in stacks]
-    found = [excess for each in templates for excess in excesses(each, own_region(stack))]
+    found = _excesses_of(stack, Path(app.synth().directory))
+    if any(not each.limit.can_be_raised for each in found) and stack._give_up_order():  # noqa: SLF001
+        found = _excesses_of(stack, Path(app.synth(force=True).directory))
     if refusals := [str(each) for each in found if not each.limit.can_be_raised]:
         raise ConfigError("\n  ".join(["AWS would refuse this stack:", *refusals]))
     return found
+
+
+def _excesses_of(stack: Stack, folder: Path) -> list[Excess]:
+    stacks = [stack, *(each for each in stack.node.children if isinstance(each, Stack))]
+    templates = [folder / each.template_file for each in stacks]
+    return [excess for each in templates for excess in excesses(each, own_region(stack))]
 
 
 class DagbellStack(Stack):
@@ -110,8 +119,17 @@ class DagbellStack(Stack):
             monitored = [internals_of(each).monitored for each in workflows]
             url = add_overview(self, config.name, monitored, sections)
             CfnOutput(self, "DashboardUrl", value=url)
-        deploy_last(self, last_steps, has_overview=config.dashboards != "none")
+        self._waits = list(waits_of(self, last_steps, has_overview=config.dashboards != "none"))
+        for step, earlier in self._waits:
+            step.add_resource_dependency(earlier)
         self._check_size()
+
+    def _give_up_order(self) -> bool:
+        """A file that fitted before the last steps had an order must go on deploying."""
+        for step, earlier in self._waits:
+            step.remove_resource_dependency(earlier)
+        Annotations.of(self).add_warning_v2("dagbell:order", _NO_ROOM_FOR_THE_ORDER)
+        return bool(self._waits)
 
     def _check_size(self) -> None:
         count = len(resources_in(self))  # The nested stack has room to spare.

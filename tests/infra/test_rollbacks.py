@@ -6,6 +6,7 @@ from functools import cache
 
 import pytest
 
+from dagbell_cdk.common import limits
 from tests.support.templates import ACCOUNT, MINIMAL, REGION, synthesise
 
 THEIRS = f"arn:aws:sqs:{REGION}:{ACCOUNT}:their"
@@ -87,3 +88,19 @@ def test_polling_stops_before_the_windows_are_made_dead_letters(templates):
     for mapping in ("WorkflowsgatheredMapping", "WorkflowsgatheredWindowsMapping"):
         assert removal in made_before(template, template.logical_id(mapping))
     assert template.logical_id("WorkflowsgatheredDeadLetterQueue") in made_before(template, removal)
+
+
+def test_a_file_that_fits_only_without_the_order_deploys_with_a_warning(
+    templates, tmp_path, monkeypatch
+):
+    ordered = templates("with no dashboard")
+    monkeypatch.setattr(limits, "_TEMPLATE", limits.Limit("", ordered.path.stat().st_size - 1, ""))
+
+    template = synthesise(FILES["with no dashboard"], tmp_path)
+
+    assert "has no room" in str(template.warnings)
+    assert "has no room" not in str(ordered.warnings)
+    mapping, grants = (
+        template.logical_id(f"Workflowsgathered{each}") for each in ("Mapping", "WindowsGrants")
+    )
+    assert template.resources[mapping]["DependsOn"] == [grants]

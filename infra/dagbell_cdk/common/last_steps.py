@@ -3,7 +3,7 @@
 A rollback cannot give them back, so they must not be taken while it is still likely.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from aws_cdk import CfnResource, Stack
 from constructs import IConstruct
@@ -18,14 +18,15 @@ def resources_in(scope: IConstruct) -> list[CfnResource]:
     return [each for each in found if isinstance(each, CfnResource) and each.stack is stack]
 
 
-def deploy_last(stack: Stack, steps: Sequence[CfnResource], *, has_overview: bool) -> None:
-    """They are taken one at a time, in this order."""
-    if not steps:
+def waits_of(
+    stack: Stack, last_steps: Sequence[CfnResource], *, has_overview: bool
+) -> Iterator[tuple[CfnResource, CfnResource]]:
+    """Each step with what it must wait for, so that they are taken one at a time and in order."""
+    if not last_steps:
         return
     implied = _IMPLIED | ({"AWS::CloudWatch::Alarm"} if has_overview else set())
-    last = {each.node.path for each in steps}
-    rest = (each for each in resources_in(stack) if each.node.path not in last)
-    before = [each for each in rest if each.cfn_resource_type not in implied]
-    for step in steps:
-        step.node.add_dependency(*before)
-        before = [step]
+    last = {each.node.path for each in last_steps}
+    for each in resources_in(stack):
+        if each.node.path not in last and each.cfn_resource_type not in implied:
+            yield last_steps[0], each
+    yield from zip(last_steps[1:], last_steps, strict=False)
