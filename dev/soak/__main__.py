@@ -1,12 +1,14 @@
 """Plays trials and the pass on real servers, and fails unless every event ended as it should."""
 
 import argparse
+import gc
 import json
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from unittest.mock import patch
 
 import rig
 from soak.hard_trials import HARD_TRIALS
@@ -52,7 +54,7 @@ def _passes(options: argparse.Namespace) -> Iterator[tuple[str, Tally]]:
     if options.only != "real":
         print("The real handler, with Airflow, AWS and time simulated.", flush=True)
         seeds, combinations = range(options.seed, options.seed + options.trials), set()
-        with ProcessPoolExecutor() as pool:
+        with ProcessPoolExecutor(initializer=_economise) as pool:
             yield from zip(HARD_TRIALS, pool.map(play, HARD_TRIALS.values()), strict=True)
             played = pool.map(partial(_play_drawn, events=options.events), seeds)
             for seed, (settings, tally) in zip(seeds, played, strict=True):
@@ -62,6 +64,13 @@ def _passes(options: argparse.Namespace) -> Iterator[tuple[str, Tally]]:
     if options.only != "simulated":
         print("\nThe deployed bundle, with a real Airflow and an emulated AWS.", flush=True)
         yield from soak_for_real(options.seed)
+
+
+def _economise() -> None:
+    """The collector and the metrics, which no judge reads, would take much of the time."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+    patch("dagbell.trigger.common.telemetry.Telemetry._emit", lambda *_: None).start()
 
 
 def _play_drawn(seed: int, events: int) -> tuple[str, Tally]:
