@@ -13,6 +13,7 @@ from botocore.exceptions import ClientError
 from dagbell.contract.tables import EXPIRY, KEY
 from dagbell.core.batching import batches
 from dagbell.core.deferrals import Defer, DeferError, calling_aws
+from dagbell.core.errors import error_code
 from dagbell.core.runs import compact_json
 from dagbell.core.timing import Deadline
 
@@ -178,9 +179,8 @@ class Table:
 def _codes_in(error: ClientError) -> list[str]:
     """A cancelled transaction has one for each of its items."""
     response: Any = error.response
-    return [
-        each.get("Code", "") for each in response.get("CancellationReasons") or [response["Error"]]
-    ]
+    reasons = response.get("CancellationReasons")
+    return [each.get("Code", "") for each in reasons] if reasons else [error_code(error)]
 
 
 def _typed(item: Item) -> dict[str, Any]:
