@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from botocore.exceptions import WaiterError
+from botocore.exceptions import ClientError, WaiterError
 
 from dagbell.contract.names import log_group_of
 from dagbell.core.errors import AWS_ERRORS, error_code
+from rig import WaitTimeout, wait_until
 from rig.processes import run
 from rig.tools import CHECKOUT
 from verify_aws.trial import CONFIGURATION_FILE, WORKFLOW, Json, Trial
@@ -77,6 +78,20 @@ def _failures_of(steps: dict[str, Callable[[], None]]) -> Iterator[str]:
 
 def _delete_stack(trial: Trial) -> None:
     cloudformation = trial.client("cloudformation")
+
+    def is_at_rest() -> bool:
+        (stack,) = cloudformation.describe_stacks(StackName=trial.name)["Stacks"]
+        status = stack["StackStatus"]
+        return status == "REVIEW_IN_PROGRESS" or not status.endswith("_IN_PROGRESS")
+
+    # An interrupted deployment goes on in AWS, and a stack cannot be deleted during an update.
+    with suppress(ClientError, WaitTimeout):  # There may be no stack.
+        wait_until(
+            is_at_rest,
+            what="the deployment to end",
+            timeout=_SECONDS_FOR_THE_STACK,
+            interval=_SECONDS_BETWEEN_LOOKS,
+        )
     cloudformation.delete_stack(StackName=trial.name)
     cloudformation.get_waiter("stack_delete_complete").wait(
         StackName=trial.name,
