@@ -1,6 +1,6 @@
 """Notes what happens to a world, from outside the function, for the judges to read afterwards."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -48,7 +48,7 @@ class Diary:
         self.gone_since: dict[str, float] = {}  # The same, if the letter was the ID's only copy.
         self.minutes: list[Minute] = []
         self._world = world
-        self._deaths: Counter[str] = Counter()
+        self._deaths: defaultdict[str, list[float]] = defaultdict(list)
         world.queue.on_added = self._note_message
         world.dead_letters.on_added = self._note_letter
 
@@ -65,7 +65,8 @@ class Diary:
         elsewhere = ids_in([*world.queue.messages.values(), *world.dead_letters.messages.values()])
         for record_id in ids_in([letter]):
             self.deleted_at[record_id] = world.scheduler.now
-            has_one_letter_for_each_copy = self._deaths[record_id] == len(self.comings[record_id])
+            deaths, comings = self._deaths[record_id], self.comings[record_id]
+            has_one_letter_for_each_copy = len(deaths) == len(comings) and deaths[-1] >= comings[-1]
             if has_one_letter_for_each_copy and record_id not in elsewhere:
                 self.gone_since[record_id] = world.scheduler.now
 
@@ -88,7 +89,8 @@ class Diary:
 
     def _note_letter(self, message: Stored) -> None:
         self.letters.append(letter := read_letter(message, self._world.scheduler.now))
-        self._deaths.update(letter.record_ids)
+        for record_id in letter.record_ids:
+            self._deaths[record_id].append(letter.at)
 
 
 def read_letter(message: Stored, now: float) -> Letter:

@@ -252,7 +252,8 @@ def test_the_gateway_must_itself_know_its_caller(trial, who, outsider, complaint
 
 def test_removal_goes_on_after_a_refusal_and_names_what_is_left(trial):
     trial.stub("s3").add_client_error("list_object_versions", "NoSuchBucket")
-    trial.stub("cloudformation").add_client_error("delete_stack", "AccessDenied")
+    for operation in ("describe_stacks", "delete_stack"):
+        trial.stub("cloudformation").add_client_error(operation, "AccessDenied")
     trial.stub("logs").add_response("describe_log_groups", {"logGroups": []})
 
     assert remove(trial) == [f"the stack {NAME} (AccessDenied)"]
