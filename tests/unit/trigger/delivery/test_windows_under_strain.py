@@ -334,3 +334,17 @@ def test_joins_that_merged_in_a_replay_do_not_run_again_under_its_name(scene):
         finish(world)
 
     assert world.ran()[2:] == [["ord_day_a", "ord_day_SUCCESS", "ord_day_b"]]
+
+
+def test_a_passing_failure_at_the_front_of_an_old_line_costs_only_seconds(scene):
+    world, tried = scene(settings={"max_ids_per_run": 1}, **IN_TURN), set()
+
+    def fail_each_run_once(request):
+        is_new = b"record_ids" in request.body and request.body not in tried
+        tried.add(request.body)
+        return Response(503) if is_new else None
+
+    world.airflow.interfere = fail_each_run_once
+    send_list(world, [f"ord_a_{number}" for number in range(60)])
+
+    world.until(lambda: len(world.ran()) == 60, within=60 * 20, step=5)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from dagbell.contract.metrics import Metric
-from dagbell.core.deferrals import Defer, DeferError
+from dagbell.core.deferrals import DeferError
 from dagbell.core.reasons import Reject, RejectError
 from dagbell.core.runs import Run, Shape
 from dagbell.sqs.backoff import delay_seconds
@@ -205,7 +205,7 @@ class Closer:
         now = self._clock()
         age = 0 if why.retry_promptly else now - attempt.window.closes_at
         seconds = delay_seconds(age, self._services.timing.jitter())
-        if attempt.line and why.reason is Defer.KEY_BUSY:
+        if attempt.line and not why.retry_promptly:
             seconds = attempt.line.seconds_to_wait(why)
         attempt.again_at = now + seconds
         # A run or a letter that exists is reported, even if the ledger has yet to hear of it.

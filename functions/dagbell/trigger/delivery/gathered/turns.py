@@ -72,13 +72,15 @@ class Line:
 
     def take_turn(self) -> None:
         window, last, now = self._window, self._turn, self._clock()
+        # A dated key has one run, so Airflow itself refuses a late request for another.
+        hold = 0 if self._services.settings.shaping.logical_date else SECONDS_FOR_LATE_REQUESTS
         self._store(
             Turn(
                 window=window.name,
                 version=last.version if last else 0,
                 place=last.place if last and window.aside_until else window.place,
                 taken_at=last.taken_at if last and last.window == window.name else now,
-                held_until=now + SECONDS_FOR_LATE_REQUESTS,
+                held_until=now + hold,
             )
         )
 
@@ -100,10 +102,16 @@ class Line:
             self._change(lambda w: w if w.aside_until else replace(w, aside_until=now))
 
     def seconds_to_wait(self, why: Deferred) -> int:
-        """The further back it is, the less often it looks, so a line costs little per window."""
+        """The further back it is, the less often it looks, so a line costs little per window.
+
+        Its time behind others is no sign of an outage, so the wait goes by the turn's age.
+        """
         window, turn = self._window, self._turn
-        since = max(window.closes_at, turn.taken_at if turn and window.place else 0)
+        is_in_line = window.place and (why.reason is Defer.KEY_BUSY or not window.aside_until)
+        since = max(window.closes_at, turn.taken_at if turn and is_in_line else 0)
         seconds = delay_seconds(self._clock() - since, self._services.timing.jitter())
+        if why.reason is not Defer.KEY_BUSY:
+            return seconds
         ahead = window.place - (turn.place if turn else 0) if why.detail == _EARLIER_WINDOW else 1
         return min(min(seconds, _LONGEST_WAIT_AT_THE_FRONT) * max(ahead, 1), MAX_DELAY_SECONDS)
 
