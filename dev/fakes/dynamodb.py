@@ -1,8 +1,9 @@
 """DynamoDB in memory, in place of boto3's client, with the real service's limits and errors."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dagbell.contract.tables import KEY
@@ -16,6 +17,8 @@ _MAX_ITEM_BYTES = 400 * _KB
 _MAX_TRANSACTION_BYTES = 4 * _KB * _KB
 _MAX_PAGE_BYTES = _KB * _KB  # A batch gets no more from a partition, and a new table has few.
 _MAX_ITEMS = 100
+_MAX_STATEMENTS = 25
+_INSERT = re.compile(r"""INSERT INTO "([\w.-]+)" VALUE \{('\w+': \?(?:, '\w+': \?)*)\}""")
 _UNHARMED = "None"
 # The error of a single write, by the reason that a transaction gives for the same obstacle.
 _ERRORS = {
@@ -46,6 +49,7 @@ class FakeDynamoDB(Service):
         self.throttles_write: Callable[[str], bool] = lambda _: False
         self.throttles_read: Callable[[str], bool] = lambda _: False
         self.items_written = 0
+        self.read_units = self.write_units = 0  # As AWS would bill them, but for scans.
         self._clock = clock
         self._tokens: set[str] = set()
 
@@ -58,7 +62,7 @@ class FakeDynamoDB(Service):
         if self.throttles_read(key):
             raise self.error("ThrottlingException")
         item = table.read(key, is_consistent=request.get("ConsistentRead", False))
-        self._carry(size_of(item or {}))
+        self._carry(self._bill_read(item))
         return {"Item": item} if item else {}
 
     def batch_get_item(self, **request: Json) -> Json:
@@ -77,7 +81,7 @@ class FakeDynamoDB(Service):
             is_consistent = asked[name].get("ConsistentRead", False)
             if item := self._table(name).read(key, is_consistent=is_consistent):
                 found[name].append(item)
-                size += size_of(item)
+            size += self._bill_read(item)
         if sum(len(each["Keys"]) for each in left.values()) == len(keys):
             raise self.error("ThrottlingException")
         self._carry(size)
@@ -111,6 +115,20 @@ class FakeDynamoDB(Service):
         self._begin("delete_item")
         return self._write_alone(self._planned("Delete", request))
 
+    def batch_execute_statement(self, **request: Any) -> Json:  # noqa: ANN401
+        """Each statement succeeds or fails by itself, and a repeated request is not recognised."""
+        self._begin("batch_execute_statement")
+        writes = list(map(self._planned_insert, request["Statements"]))
+        self._require_few_and_distinct([(each.table, each.key) for each in writes], _MAX_STATEMENTS)
+        replies: list[Json] = []
+        for write in writes:
+            code = self._obstacle_to(write, units_a_kb=1)
+            if code == _UNHARMED:
+                self._apply(write)
+            error = {"Code": "DuplicateItem" if code == "ConditionalCheckFailed" else code}
+            replies.append({} if code == _UNHARMED else {"Error": error})
+        return {"Responses": replies}
+
     def transact_write_items(self, **request: Any) -> Json:  # noqa: ANN401
         """Its items are closed to other writers for as long as the call takes."""
         self._begin("transact_write_items")
@@ -136,6 +154,19 @@ class FakeDynamoDB(Service):
         self._apply(write)
         return {}
 
+    def _planned_insert(self, statement: Json) -> _Write:
+        if not (found := _INSERT.fullmatch(statement["Statement"])):
+            raise NotImplementedError("The fake DynamoDB's PartiQL has only INSERT.")
+        item = dict(zip(re.findall(r"\w+", found[2]), statement["Parameters"], strict=True))
+        write = self._planned("Put", {"TableName": found[1], "Item": item})
+        return replace(write, is_allowed=write.table.read(write.key) is None)
+
+    def _bill_read(self, item: Json | None) -> int:
+        """Returns its size. Even an item that does not exist costs a unit."""
+        size = size_of(item or {})
+        self.read_units += max(math.ceil(size / (4 * _KB)), 1)
+        return size
+
     def _planned(self, action: str, request: Json) -> _Write:
         if action not in {"Put", "Delete", "ConditionCheck"}:
             raise NotImplementedError(f"The fake DynamoDB has no {action}.")
@@ -151,15 +182,20 @@ class FakeDynamoDB(Service):
         """A write is paid for by the larger of the old and the new item, even if it fails."""
         table, key = write.table, write.key
         size = max(write.size, size_of(table.items.get(key, {})), 1)
-        if self.throttles_write(key) or not table.spend(key, units_a_kb * math.ceil(size / _KB)):
+        units = units_a_kb * math.ceil(size / _KB)
+        if self.throttles_write(key) or not table.spend(key, units):
             return "ThrottlingError"
+        self.write_units += units
         if self._clock() < table.in_transaction_until.get(key, -math.inf):
             return "TransactionConflict"
         return _UNHARMED if write.is_allowed else "ConditionalCheckFailed"
 
     def _apply(self, write: _Write) -> None:
         if write.changes:
+            before = write.table.indexed.get(write.key)
             write.table.write(write.key, write.item)
+            if (after := write.table.indexed.get(write.key)) != before:
+                self.write_units += bool(before) + bool(after)  # A move deletes and puts.
             self.items_written += 1
 
     def _table(self, name: str) -> Table:
@@ -179,6 +215,6 @@ class FakeDynamoDB(Service):
         except ValueError as error:
             raise self.error("ValidationException", str(error)) from None
 
-    def _require_few_and_distinct(self, keys: Sequence[object]) -> None:
-        if not 0 < len(keys) == len(set(keys)) <= _MAX_ITEMS:
-            raise self.error("ValidationException", "A call takes 1 to 100 different items")
+    def _require_few_and_distinct(self, keys: Sequence[object], most: int = _MAX_ITEMS) -> None:
+        if not 0 < len(keys) == len(set(keys)) <= most:
+            raise self.error("ValidationException", f"A call takes 1 to {most} different items")

@@ -1,4 +1,6 @@
-"""A trigger that gathers, on moto. Its wake-ups are delivered when a test says so."""
+"""A gathering trigger on moto, whose wake-ups come when a test says, and steps for simulations."""
+
+import json
 
 import boto3
 
@@ -38,3 +40,12 @@ class Gathers:
 def _without_delays(params, **_):
     for entry in params["Entries"]:
         entry.pop("DelaySeconds", None)
+
+
+def send_list(world, record_ids):
+    world.queue.send(json.dumps([{"record_id": each} for each in record_ids]))
+
+
+def finish(world):
+    world.work_off(6 * 3600)
+    assert not world.has_work

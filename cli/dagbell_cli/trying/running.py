@@ -18,7 +18,7 @@ from dagbell.core.errors import ConfigError, DagbellError
 from dagbell.core.runs import ENDED
 from dagbell.core.timing import Deadline
 from dagbell_cli.airflow.api import SIGN_IN_ADVICE, base_url, credentials
-from dagbell_cli.common.output import complain, confirm, say, some_of
+from dagbell_cli.common.output import complain, confirm, say, some_of, with_detail
 from dagbell_cli.trying.in_memory import Json, LocalFunction, Target, local_function
 from dagbell_cli.trying.samples import Sample
 
@@ -84,7 +84,7 @@ def run_samples(
             follower.follow(function, samples, timeout)
     except DeferError as error:
         advice = _ADVICE.get(error.reason) or error.reason.advice_about(target.workflow.dag_id)
-        outcome.stopped = f"{_cause(error.reason, error.detail)}. {advice}"
+        outcome.stopped = f"{with_detail(error.reason, error.detail)}. {advice}"
     except DagbellError as error:
         outcome.stopped = str(error)
     except KeyboardInterrupt:
@@ -144,7 +144,7 @@ class _Follower:
         number = self._numbers.get(line.get("message_id", ""))
         ids = line.get("record_ids", [])
         subject = f"Message {number}" if number else f"The window with {some_of(ids)}"
-        cause = _cause(line.get("reason"), line.get("detail"))
+        cause = with_detail(line.get("reason"), line.get("detail"))
         match line["msg"]:
             case "started" | "duplicate":
                 self._note_run(line["run_id"], line["run_url"], is_new=line["msg"] == "started")
@@ -202,7 +202,3 @@ class _Follower:
         if text not in self._said:
             self._said.add(text)
             self._say(text, colour)
-
-
-def _cause(reason: str | None, detail: str | None) -> str:
-    return f"{reason} ({detail})" if detail else str(reason)

@@ -28,7 +28,8 @@ def add_ledger(scope: Construct) -> dynamodb.Table:
 
 
 def allow_ledger(table: dynamodb.Table, *, for_packs: bool) -> iam.PolicyStatement:
-    return allow([*["dynamodb:GetItem"] * for_packs, *_READING_AND_WRITING], [table.table_arn])
+    packing = ["dynamodb:GetItem", "dynamodb:PartiQLInsert"] if for_packs else []
+    return allow([*packing, *_READING_AND_WRITING], [table.table_arn])
 
 
 def add_arrivals_table(scope: Construct) -> dynamodb.Table:

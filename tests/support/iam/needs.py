@@ -89,6 +89,9 @@ def _needs_in_dynamodb(call, prefix):
             # No action stands for a transaction. Each step needs its own, such as PutItem.
             for kind, step in (pair for each in steps for pair in each.items()):
                 yield need(f"{kind}Item", step["TableName"], [step.get("Item") or step["Key"]])
+        case "BatchExecuteStatement", {"Statements": statements}:
+            # No action stands for a batch of statements either.
+            yield from (need(*_parts_of(each)) for each in statements)
         case "BatchGetItem", {"RequestItems": tables}:
             for table, wanted in tables.items():
                 yield need("BatchGetItem", table, wanted["Keys"])
@@ -100,6 +103,13 @@ def _needs_in_dynamodb(call, prefix):
             yield Need("dynamodb:Scan", prefix + table)
         case _:
             raise _unknown(call)
+
+
+def _parts_of(statement):
+    text = statement["Statement"]
+    table, *fields = re.findall(r"""['"](.+?)['"]""", text)
+    item = dict(zip(fields, statement["Parameters"], strict=True))
+    return f"PartiQL{text.split()[0].title()}", table, [item]
 
 
 def _unknown(call):

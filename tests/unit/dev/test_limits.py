@@ -47,6 +47,19 @@ def reasons_in(raised):
     return [each["Code"] for each in raised.value.response["CancellationReasons"]]
 
 
+def test_a_batch_of_inserts_takes_25_and_refuses_each_existing_key_by_itself(dynamodb):
+    def insert(*names):
+        statement = "INSERT INTO \"t\" VALUE {'key': ?}"
+        statements = [{"Statement": statement, "Parameters": [{"S": each}]} for each in names]
+        return dynamodb.batch_execute_statement(Statements=statements)["Responses"]
+
+    assert insert("a") == [{}]
+    assert insert("a", "b") == [{"Error": {"Code": "DuplicateItem"}}, {}]
+    assert dynamodb.write_units == 3
+    with pytest.raises(ClientError, match="1 to 25 different"):
+        insert(*map(str, range(26)))
+
+
 def test_an_item_holds_400_kb(dynamodb):
     dynamodb.put_item(**put("a", 399))
 

@@ -92,8 +92,8 @@ def unconditional(*_):
     return {}
 
 
-def no_claims(*_):
-    return {}
+def without_its_newest(item, read=window_ledger._window_in):  # noqa: SLF001
+    return read(item | {"newest": ""})
 
 
 def in_vain(*_, **__):
@@ -120,7 +120,7 @@ PLANTED = {
     ),
     "windows written without a condition": (
         "lost",
-        short_trial("one hot key", spells=SLOW),
+        short_trial("one hot key", seed=2, spells=SLOW),
         [(window_ledger, "if_still", unconditional), (dynamodb, "if_still", unconditional)],
     ),
     "packs without claims": (
@@ -132,8 +132,8 @@ PLANTED = {
         "doubled",
         short_trial("one hot key"),
         [
-            (window_ledger, "if_still", unconditional),
-            (window_ledger.WindowLedger, "claims", no_claims),
+            (window_ledger, "_window_in", without_its_newest),
+            (window_ledger.WindowLedger, "claim", lambda *_: None),
         ],
     ),
     "reruns that pay no debt": (

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import boto3
@@ -30,8 +31,9 @@ MESSAGE_LIFE = 29 * 86_400  # A message can spend 14 days in each queue.
 # What a claim points to must outlive it, and DynamoDB can be days late in expiring the claim.
 HOLDER_LIFE = MESSAGE_LIFE + 7 * 86_400
 
+_INSERTS_PER_REQUEST = 25
 _UNHARMED = "None"
-_RACES = {"ConditionalCheckFailed", "TransactionConflict"}
+_RACES = {"ConditionalCheckFailed", "DuplicateItem", "TransactionConflict"}
 _THROTTLES = ("Throttling", "ProvisionedThroughputExceeded", "RequestLimitExceeded")
 _PAUSES_WHEN_THROTTLED = (0.2, 0.5, 1, 2)  # An item's capacity comes back within a second.
 
@@ -106,6 +108,15 @@ class Table:
 
         return self._call(write)
 
+    def insert(self, items: Mapping[str, Item]) -> Iterator[str]:
+        """Write those whose keys are new, and give their names. They all have the same fields.
+
+        PartiQL is the only way for conditional writes to share a request without a transaction,
+        which would double their price.
+        """
+        for some in batches(items, max_count=_INSERTS_PER_REQUEST):
+            yield from self._call(partial(self._insert, {name: items[name] for name in some}))
+
     def put_groups(self, groups: Mapping[str, Sequence[tuple[Item, Condition]]]) -> list[str]:
         """Write each group whole or not at all, and return the names of those that were written.
 
@@ -113,6 +124,8 @@ class Table:
         out of the next try. So is one that is throttled while others are not.
         """
         names = list(groups)
+        if sum(map(len, groups.values())) <= 1:  # A transaction would cost double.
+            return [name for name in names if self.put(*groups[name][0])]
         for _ in range(TRIES):
             losers = self._transact({name: groups[name] for name in names})
             names = [name for name in names if name not in losers]
@@ -144,6 +157,19 @@ class Table:
             request["RequestItems"] = response["UnprocessedKeys"]
         raise DeferError(Defer.LEDGER_UNAVAILABLE, "UnprocessedKeys")
 
+    def _insert(self, items: Mapping[str, Item], client: "DynamoDBClient") -> list[str]:
+        places = ", ".join(f"'{field}': ?" for field in next(iter(items.values())))
+        statement = f'INSERT INTO "{self.name}" VALUE {{{places}}}'
+        request: list[Any] = [
+            {"Statement": statement, "Parameters": list(_typed(item).values())}
+            for item in items.values()
+        ]
+        replies = client.batch_execute_statement(Statements=request)["Responses"]
+        codes = [each["Error"]["Code"] if "Error" in each else _UNHARMED for each in replies]
+        if failure := _failure_in(list(items), codes):
+            raise ClientError({"Error": {"Code": failure}}, "BatchExecuteStatement")
+        return [name for name, code in zip(items, codes, strict=True) if code == _UNHARMED]
+
     def _transact(self, groups: Mapping[str, Sequence[tuple[Item, Condition]]]) -> set[str]:
         """Write all the items or none. Returns the names of the groups that stood in the way."""
         owners = [name for name, puts in groups.items() for _ in puts]
@@ -157,11 +183,9 @@ class Table:
             try:
                 client.transact_write_items(TransactItems=request)
             except client.exceptions.TransactionCanceledException as error:
-                codes = list(zip(owners, _codes_in(error), strict=False))
-                raced = {name for name, code in codes if code in _RACES}
-                throttled = {name for name, code in codes if code.startswith(_THROTTLES)}
-                harmed = {name for name, code in codes if code != _UNHARMED}
-                if not harmed or harmed - raced - throttled or throttled == groups.keys():
+                codes = _codes_in(error)
+                harmed = {o for o, code in zip(owners, codes, strict=False) if code != _UNHARMED}
+                if not harmed or _failure_in(owners, codes):
                     raise
                 return harmed
             return set()
@@ -183,6 +207,15 @@ class Table:
             self.sleep(pause)
 
 
+def _failure_in(owners: Sequence[str], codes: Sequence[str]) -> str | None:
+    """Of a request's codes, one that fails it whole. A race does not, nor bad luck for some."""
+    pairs = list(zip(owners, codes, strict=False))
+    unlucky = {owner for owner, code in pairs if code.startswith((*_THROTTLES, "InternalServer"))}
+    harmless = set() if unlucky == set(owners) else unlucky
+    failures = (code for owner, code in pairs if code != _UNHARMED and owner not in harmless)
+    return next((code for code in failures if code not in _RACES), None)
+
+
 def _codes_in(error: ClientError) -> list[str]:
     """A cancelled transaction has one for each of its items."""
     response: Any = error.response
@@ -202,21 +235,20 @@ def _plain(item: Mapping[str, Any]) -> Item:
 
 
 def dynamodb_client(config: Config) -> "DynamoDBClient":
-    """A client that sends a transaction's items as they are, since they are DynamoDB's own JSON.
+    """A client that sends a batch's statements as they are, since they are DynamoDB's own JSON.
 
     boto3 would check and copy each field, which costs more than all else in a packed batch.
     """
     client = boto3.client("dynamodb", config=config.merge(Config(parameter_validation=False)))
     hooks = client.meta.events
-    hooks.register("before-parameter-build.dynamodb.TransactWriteItems", _take_items_out)
-    hooks.register("before-call.dynamodb.TransactWriteItems", _put_items_back)
+    hooks.register("before-parameter-build.dynamodb.BatchExecuteStatement", _take_statements_out)
+    hooks.register("before-call.dynamodb.BatchExecuteStatement", _put_statements_back)
     return client
 
 
-def _take_items_out(params: dict[str, Any], context: dict[str, Any], **_: object) -> None:
-    context["items"] = params.pop("TransactItems")
+def _take_statements_out(params: dict[str, Any], context: dict[str, Any], **_: object) -> None:
+    context["request"] = {"Statements": params.pop("Statements")}
 
 
-def _put_items_back(params: dict[str, Any], context: dict[str, Any], **_: object) -> None:
-    request = json.loads(params["body"]) | {"TransactItems": context.pop("items")}
-    params["body"] = compact_json(request).encode()
+def _put_statements_back(params: dict[str, Any], context: dict[str, Any], **_: object) -> None:
+    params["body"] = compact_json(context.pop("request")).encode()

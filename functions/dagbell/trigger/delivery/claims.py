@@ -5,16 +5,10 @@ The item `claim#NAME` names its holder, and passes to another only by a conditio
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
-from dagbell.core.batching import batches
-from dagbell.trigger.common.dynamodb import (
-    ITEMS_PER_REQUEST,
-    MESSAGE_LIFE,
-    Condition,
-    Item,
-    Table,
-    if_still,
-)
+from dagbell.core.deferrals import DeferError
+from dagbell.trigger.common.dynamodb import MESSAGE_LIFE, Item, Table, if_still
 
 _HOLDER = "pack"  # The attribute's name, even if the holder is not a pack.
 
@@ -31,14 +25,20 @@ def read_claims(table: Table, names: Iterable[str]) -> dict[str, Claim]:
 
 
 def take_claims(table: Table, holder: str, seen: Mapping[str, str | None]) -> set[str]:
-    """Take each claim whose holder is still the one that was seen. Returns those that were won."""
-
-    def put_of(name: str) -> tuple[Item, Condition]:
-        fields: Item = {_HOLDER: holder, "made_at": int(table.clock())}
-        return table.item(f"claim#{name}", MESSAGE_LIFE, **fields), if_still(_HOLDER, seen[name])
-
-    return {
-        won
-        for some in batches(seen, max_count=ITEMS_PER_REQUEST)
-        for won in table.put_groups({name: [put_of(name)] for name in some})
-    }
+    """Take each of up to 100 claims whose holder is still the one seen. Returns those won."""
+    fields: Item = {_HOLDER: holder, "made_at": int(table.clock())}
+    items = {name: table.item(f"claim#{name}", MESSAGE_LIFE, **fields) for name in seen}
+    new = {name: item for name, item in items.items() if not seen[name]}
+    held = {name: [(items[name], if_still(_HOLDER, by))] for name, by in seen.items() if by}
+    won: set[str] = set()
+    failure = None
+    for claim in (partial(table.insert, new), partial(table.put_groups, held)):
+        try:
+            won.update(claim())
+        except DeferError as error:  # A claim that keeps failing must not hold up the rest.
+            failure = error
+    if failure and not won:
+        raise failure
+    # If a reply is lost, boto3 sends the request again, and then loses to its own first try.
+    lost = read_claims(table, (name for name in seen if name not in won and not failure))
+    return won | {name for name, claim in lost.items() if claim.holder == holder}

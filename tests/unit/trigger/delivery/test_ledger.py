@@ -1,16 +1,20 @@
 """The claims and the packs' items, on moto."""
 
+from dataclasses import replace
 from functools import cache, partial
+from itertools import count
 
 import boto3
 import pytest
 
+from dagbell.core.deferrals import DeferError
 from dagbell.core.runs import Run
 from dagbell.core.timing import Deadline
 from dagbell.trigger.common.dynamodb import Table
 from dagbell.trigger.delivery.claims import Claim, read_claims, take_claims
 from dagbell.trigger.delivery.packed.ledger import PackLedger
 from dagbell.trigger.delivery.packed.pack import Fate, Pack, State
+from fakes.dynamodb import FakeDynamoDB
 from tests.support.harness import create_ledger_table
 
 DAY = 86_400
@@ -38,6 +42,20 @@ def test_a_claim_is_won_only_from_the_holder_that_was_seen(table):
     assert take_claims(table, "p3", {"b": "p1"}) == set()
 
     assert read_claims(table, ["a", "b", "z"]) == {"a": Claim("p1", 1000), "b": Claim("p2", 1000)}
+
+
+@pytest.mark.parametrize("holder", [None, "p1"], ids=["a new claim", "a takeover"])
+def test_one_claim_that_is_always_throttled_costs_no_other(table, holder):
+    dynamodb = FakeDynamoDB(count().__next__)
+    dynamodb.add_table(table.name)
+    table = replace(table, client=lambda: dynamodb, sleep=lambda _: None)
+    take_claims(table, "p1", dict.fromkeys(["old", "hot"] if holder else ["old"]))
+    others = dict.fromkeys(map(str, range(25))) | ({} if holder else {"old": "p1"})
+    dynamodb.throttles_write = "claim#hot".__eq__
+
+    assert take_claims(table, "p2", others | {"hot": holder}) == others.keys()
+    with pytest.raises(DeferError, match="ledger_unavailable"):
+        take_claims(table, "p3", {"hot": holder})
 
 
 def test_the_first_seal_stands(ledger):

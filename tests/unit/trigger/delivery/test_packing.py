@@ -4,7 +4,6 @@ import boto3
 import pytest
 from botocore.exceptions import ClientError, EndpointConnectionError
 
-from dagbell.trigger.delivery.packed import packer
 from fakes.server import Response
 from tests.support.harness import creating_runs, reason_of
 
@@ -96,7 +95,7 @@ def test_the_longest_ids_overflow_no_item(make_trigger):
     assert [each for run in trigger.runs() for each in run] == ids
 
 
-@pytest.mark.parametrize("operation", ["BatchGetItem", "TransactWriteItems", "PutItem"])
+@pytest.mark.parametrize("operation", ["BatchGetItem", "BatchExecuteStatement", "PutItem"])
 @pytest.mark.parametrize(
     "error",
     [
@@ -149,8 +148,7 @@ def test_redriving_one_refused_event_does_not_run_another(make_trigger):
     assert (trigger.invoke(second), trigger.runs()) == ([], [["inv_2"]])
 
 
-def test_claims_are_read_only_where_repeats_are_likely(make_trigger, monkeypatch):
-    monkeypatch.setattr(packer, "_READS_AFTER_A_REPEAT", 2)
+def test_only_a_repeats_claim_is_read(make_trigger):
     trigger, calls = make_trigger(pack=True), []
     trigger.on_aws("before-call.dynamodb", lambda model, **_: calls.append(model.name))
     trigger.function = trigger.another_function()
@@ -159,16 +157,13 @@ def test_claims_are_read_only_where_repeats_are_likely(make_trigger, monkeypatch
         calls.clear()
         events = [{"record_id": each, "event_id": each} for each in record_ids]
         assert trigger.invoke(*map(trigger.message, events)) == []
-        return [name for name in calls if name in {"BatchGetItem", "TransactWriteItems"}]
+        return [name for name in calls if name not in {"GetItem", "PutItem"}]
 
-    assert ledger_calls("a", "b") == ["TransactWriteItems"]
-    assert ledger_calls("b", "c") == ["TransactWriteItems", "TransactWriteItems", "BatchGetItem"]
-    assert ledger_calls("c", "d") == ["BatchGetItem", "TransactWriteItems"]
-    assert ledger_calls("e", "f", "d") == ["BatchGetItem", "TransactWriteItems"]  # All three.
-    assert ledger_calls("g", "h") == ["BatchGetItem", "TransactWriteItems"]
-    assert ledger_calls("i") == ["TransactWriteItems"]
-    assert trigger.runs() == [["a", "b"], ["c"], ["d"], ["e", "f"], ["g", "h"], ["i"]]
-    assert [line["record_ids"] for line in trigger.logs("duplicate")] == [["b"], ["c"], ["d"]]
+    assert ledger_calls("a", "b") == ["BatchExecuteStatement"]
+    assert ledger_calls("b", "c") == ["BatchExecuteStatement", "BatchGetItem", "BatchGetItem"]
+    assert ledger_calls("d") == ["BatchExecuteStatement"]
+    assert trigger.runs() == [["a", "b"], ["c"], ["d"]]
+    assert [line["record_ids"] for line in trigger.logs("duplicate")] == [["b"]]
 
 
 def test_the_events_of_a_pack_share_a_log_line_that_fits_cloudwatch(make_trigger):

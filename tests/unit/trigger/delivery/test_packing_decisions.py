@@ -20,7 +20,7 @@ PACK = Pack("p", [Run(key, (key,)) for key in "abcd"])
 def batch_of(keys, pack=PACK, *, fifo=False):
     message = SimpleNamespace(group="g", receive_count=1, is_returning=False, is_redriven=False)
     chunks = [Chunk(message, key, Run(key, (key,))) for key in keys]
-    batch = packing.begun(chunks, fifo=fifo, max_ids=4, expects_repeats=False)
+    batch = packing.begun(chunks, fifo=fifo, max_ids=4)
     return packing.with_pack(batch, pack, adding=[key for key in keys if key in pack.keys])
 
 

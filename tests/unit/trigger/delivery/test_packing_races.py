@@ -93,7 +93,7 @@ class Worker:
         chunks = [
             Chunk(message_of(e, world.random.random() < 0.5), e, Run(e, (e,))) for e in self.batch
         ]
-        batch = begun(chunks, fifo=world.fifo, max_ids=world.max_ids, expects_repeats=False)
+        batch = begun(chunks, fifo=world.fifo, max_ids=world.max_ids)
         try:
             delivered = Packer(ledger, starter, batch).deliver(chunks)
             self.outcomes = [(chunk.event_id, outcome) for chunk, outcome in delivered]

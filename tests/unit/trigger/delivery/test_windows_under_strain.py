@@ -17,18 +17,16 @@ from dagbell.trigger.delivery.gathered.window import State, Window
 from fakes.dynamodb_table import size_of
 from fakes.server import HANG_UP, Response
 from soak.people import Action, act
+from tests.support.gathering import finish, send_list
 
 HOUR = 3600
 IN_TURN = {"key": "{key}", "max_wait_seconds": 5, "one_at_a_time": True}
 
 
-def send_list(world, record_ids):
-    world.queue.send(json.dumps([{"record_id": each} for each in record_ids]))
-
-
-def finish(world):
-    world.work_off(6 * HOUR)
-    assert not world.has_work
+def ledger_of(world):
+    deadline = Deadline(world.scheduler.clock)
+    deadline.set(math.inf)
+    return WindowLedger(Table(lambda: world.dynamodb, "windows", deadline, world.scheduler.clock))
 
 
 def overlaps(world):
@@ -90,9 +88,7 @@ def test_a_window_gets_past_any_number_of_expired_ones_that_an_earlier_release_l
     world.dag.add_run("last", {})
     world.executor.seconds_to_run = lambda _: 1000
     world.deliver("ord_a_1")
-    deadline = Deadline(world.scheduler.clock)
-    deadline.set(math.inf)
-    ledger = WindowLedger(Table(lambda: world.dynamodb, "windows", deadline, world.scheduler.clock))
+    ledger = ledger_of(world)
     expired = Window(name="0", key="a", state=State.ENDED, deadline=0, closes_at=0, run_id="last")
     for number in range(1, 1000):
         ledger.change(expired, replace)
@@ -128,7 +124,7 @@ def test_joining_a_large_window_costs_in_proportion_to_what_joins(large):
     send_list(large, large.files[2000:])
     large.until(lambda: not large.queue.messages)
 
-    assert max(large.units.values()) < 100
+    assert sum(large.units.values()) < 2 * len(large.files[2000:])
     assert large.listed()["windows"][0]["record_ids"] == large.files
     finish(large)
     assert large.ran() == [large.files]
@@ -168,6 +164,23 @@ def test_a_key_whose_window_is_throttled_holds_up_no_other(scene):
     send_list(world, ["ord_hot_2", *(f"ord_{number}_1" for number in range(200))])
 
     world.until(lambda: len(world.ran()) == 200, within=600)
+
+
+def test_a_window_that_ends_while_its_pages_are_read_is_not_taken_for_none(large, monkeypatch):
+    """The next window would know neither its newest events nor that its join was complete."""
+    ledger, whole = ledger_of(large), WindowLedger._whole  # noqa: SLF001
+    (key_hash,) = (key[4:] for key in large.windows.items if key.startswith("key#"))
+
+    def end_first(self, heads):
+        if self is ledger:
+            finish(large)
+        return whole(self, heads)
+
+    monkeypatch.setattr(WindowLedger, "_whole", end_first)
+
+    _, last = ledger.last_windows([key_hash])[key_hash]
+
+    assert (last.state, bool(last.newest)) == (State.ENDED, True)
 
 
 def test_an_old_message_whose_window_took_it_unheard_gets_no_letter(scene, monkeypatch):
@@ -388,9 +401,9 @@ def test_an_old_message_that_has_just_been_partly_gathered_does_not_expire(scene
 
     monkeypatch.setattr(WindowLedger, "last_windows", fail_once_after_a_write)
     world.set_polling(is_on=False)
-    send_list(world, [f"ord_k{number}_1" for number in range(30)])  # Two transactions' worth.
+    send_list(world, [f"ord_k{number}_1" for number in range(40)])  # Two transactions' worth.
     world.scheduler.sleep(HOUR + 60)
     world.set_polling(is_on=True)
     finish(world)
 
-    assert (has_failed, len(world.ran()), world.letters()) == ([True], 30, [])
+    assert (has_failed, len(world.ran()), world.letters()) == ([True], 40, [])

@@ -2,8 +2,10 @@
 
 Guarantee: each chunk is in exactly one window, and each window ends as one run or one dead letter.
 
-1. A chunk is claimed, and its IDs are added to its key's open window, in one transaction
-   (adding.py). A chunk that has a claim is a repeat, and changes nothing.
+1. A chunk's IDs are added to its key's open window, and its claim is written next (adding.py). The
+   window names it among its `newest` until the claim exists, and only then can the key's next
+   window open. So whoever reads the key's last window and then the claims will know a repeat, which
+   changes nothing. One transaction for both writes would double their price.
 2. A write that opens a window, or brings its time forward, comes after a wake-up for that version
    of it has been sent (wake_ups.py). So no window is without one. Spare ones do no harm.
 3. A wake-up stays hidden until its window's time, and then closes it (closing.py). Every write

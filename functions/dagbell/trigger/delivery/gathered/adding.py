@@ -1,7 +1,8 @@
 """Adds a batch's chunks to their keys' windows. The package's docstring has the protocol."""
 
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -11,11 +12,11 @@ from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.reasons import Reject
 from dagbell.core.runs import RUN_ID_PREFIX, Run, digest, json_size
 from dagbell.sqs.dead_letters import BYTES_OF_ATTRIBUTES
-from dagbell.trigger.common.dynamodb import HOLDER_LIFE, ITEMS_PER_REQUEST, MESSAGE_LIFE
+from dagbell.trigger.common.dynamodb import ITEMS_PER_REQUEST
 from dagbell.trigger.common.outcomes import Deferred, Duplicate, Gathered, Outcome, Rejected
 from dagbell.trigger.common.services import Services
 from dagbell.trigger.delivery.chunks import MAX_STORED_BYTES, Chunk, Deliver, Outcomes
-from dagbell.trigger.delivery.gathered.ledger import Addition, WindowLedger
+from dagbell.trigger.delivery.gathered.ledger import Addition, LastWindows, WindowLedger
 from dagbell.trigger.delivery.gathered.wake_ups import WakeUp, send_wake_ups
 from dagbell.trigger.delivery.gathered.window import (
     State,
@@ -28,8 +29,9 @@ from dagbell.trigger.delivery.gathered.window import (
 from dagbell.trigger.delivery.reruns import Reruns
 from dagbell.trigger.delivery.starter import RunStarter
 
-_ITEMS_BESIDE_CLAIMS = 3  # The window, a page of it, and the key's pointer to it.
-_CHUNKS_AT_ONCE = ITEMS_PER_REQUEST - _ITEMS_BESIDE_CLAIMS
+_CHUNKS_AT_ONCE = ITEMS_PER_REQUEST
+_KEYS_AT_ONCE = ITEMS_PER_REQUEST // 3  # Each may write its window, a page and its pointer.
+_MAX_UNCLAIMED = 300  # A window carries no more of them. Nor are more checked before a write.
 _FAILURES_THAT_ARE_AN_OUTAGE = 3
 _LONGEST_PAUSE_SECONDS = 0.5
 _FIRST_PAUSE_SECONDS = 0.02
@@ -88,38 +90,59 @@ class Adder:
             yield chunk, outcome
 
     def _gather(self, chunks: Sequence[Chunk]) -> None:
-        self._settle_repeats(each.key for each in chunks)
-        self._settle_letters_that_ran([each for each in chunks if each.key not in self._outcomes])
         self._waiting = {}
         for chunk in chunks:
             self._waiting.setdefault(digest(chunk.run.shape.window_key), []).append(chunk.run)
+        self._settle_letters_that_ran(chunks)
         pause = _FIRST_PAUSE_SECONDS
         while keys := self._keys_with_work():
-            won = [self._add(some) for some in self._one_transaction_each(keys)]
+            won = [self._add(some, found) for some, found in self._with_their_windows(keys)]
             if not all(won):  # Functions that keep colliding on one key drift apart.
                 self._timing.sleep(pause * self._timing.jitter())
                 pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
 
     def _defer(self, chunks: Sequence[Chunk], why: Deferred) -> Deferred:
-        """What a window may hold must not become a dead letter, so the claims are read again."""
-        unsettled = [each.key for each in chunks if each.key not in self._outcomes]
+        """What a window may hold must not become a dead letter, so the windows are read again."""
         why, self._is_writing = replace(why, tried=why.tried and not self._is_writing), False
         try:
-            self._settle_repeats(unsettled)
+            self._settle_all_repeats()
         except DeferError:
             why = replace(why, tried=False)
-        self._outcomes = dict.fromkeys(unsettled, why) | self._outcomes
+        self._outcomes = dict.fromkeys((each.key for each in chunks), why) | self._outcomes
         return why
 
-    def _settle_repeats(self, chunks: Iterable[str]) -> None:
-        for chunk, window in self._ledger.claims(chunks).items():
-            self._outcomes[chunk] = Gathered(window, is_repeat=True)
+    def _settle_all_repeats(self) -> None:
+        for keys, found in self._with_their_windows(self._keys_with_work()):
+            self._settle_repeats(keys, found)
+
+    def _with_their_windows(self, keys: Sequence[str]) -> Iterator[tuple[list[str], LastWindows]]:
+        """As many keys as can share a write, each time with their last windows."""
+        for many in batches(keys, max_count=_KEYS_AT_ONCE):
+            found = self._ledger.last_windows(many)
+            newest = Counter({key: len(last.newest) for key, (_, last) in found.items() if last})
+            for some in batches(many, max_size=_MAX_UNCLAIMED, size=newest.__getitem__):
+                yield some, {key: found[key] for key in some if key in found}
+
+    def _settle_repeats(self, keys: Sequence[str], found: LastWindows) -> dict[str, str]:
+        """Returns the window of each chunk that has no claim yet.
+
+        The windows are read before the claims, or a chunk could slip between the two.
+        """
+        newest = {each: last.name for _, last in found.values() if last for each in last.newest}
+        own = [chunk.id for key in keys for chunk in self._waiting[key]]
+        claimed = self._ledger.claims([*own, *newest])
+        for chunk in own:
+            if window := claimed.get(chunk) or newest.get(chunk):
+                self._outcomes[chunk] = Gathered(window, is_repeat=True)
+        return {chunk: window for chunk, window in newest.items() if chunk not in claimed}
 
     def _settle_letters_that_ran(self, chunks: Sequence[Chunk]) -> None:
         """A window's dead letter may have a run, if Airflow's replies were lost to the end."""
         letters = [each for each in chunks if each.event_id.startswith(RUN_ID_PREFIX)]
         windows = self._ledger.heads(each.event_id for each in letters if each.message.is_redriven)
-        for letter in letters:
+        if windows:
+            self._settle_all_repeats()
+        for letter in (each for each in letters if each.key not in self._outcomes):
             window = windows.get(letter.event_id)
             if window and window.run_id and (outcome := self._found_run(window.run_id, letter)):
                 self._outcomes[letter.key] = outcome
@@ -149,31 +172,41 @@ class Adder:
         start = int(self._timing.jitter() * len(keys))
         return keys[start:] + keys[:start]
 
-    def _one_transaction_each(self, keys: Sequence[str]) -> Iterator[list[str]]:
-        def items_of(key: str) -> int:
-            return len(self._waiting[key]) + _ITEMS_BESIDE_CLAIMS
-
-        return batches(keys, max_size=ITEMS_PER_REQUEST, size=items_of)
-
-    def _add(self, keys: Sequence[str]) -> bool:
-        """Whether every write won its race."""
-        found = self._ledger.last_windows(keys)
-        plans = (self._plan(key, *found.get(key, (None, None))) for key in keys)
+    def _add(self, keys: Sequence[str], found: LastWindows) -> bool:
+        """Whether every key could be written."""
+        unclaimed = self._settle_repeats(keys, found)
+        before = {
+            key: replace(last, newest=tuple(each for each in last.newest if each in unclaimed))
+            for key, (_, last) in found.items()
+            if last
+        }
+        held = {key for key, last in before.items() if _must_be_claimed_first(last)}
+        pointers = {key: pointer for key, (pointer, _) in found.items()}
+        plans = (self._plan(k, pointers.get(k), before.get(k)) for k in keys if k not in held)
         unwritten = {each.key_hash: each for each in plans if each}
         additions = list(unwritten.values())
-        self._send_wake_ups(additions, {key: last for key, (_, last) in found.items() if last})
+        self._send_wake_ups(additions, before)
         self._is_writing = True
         for addition in map(unwritten.pop, self._ledger.add(additions)):
             self._outcomes |= dict.fromkeys(addition.chunks, Gathered(addition.window.name))
+            unclaimed |= dict.fromkeys(addition.chunks, addition.window.name)
             if addition.opens:
                 self._services.telemetry.sample(Metric.WINDOWS_OPENED, 1)
         self._is_writing = False
-        self._settle_repeats(chunk for each in unwritten.values() for chunk in each.chunks)
-        return not unwritten
+        try:
+            self._ledger.claim(unclaimed)
+        except DeferError as error:
+            self._services.telemetry.warn("not_claimed", error.reason.advice, detail=error.detail)
+            if held:
+                raise
+        return not (unwritten or held)
 
     def _plan(self, key_hash: str, pointer: str | None, last: Window | None) -> Addition | None:
         """The key's next write, if it needs one."""
-        chunks, now = self._waiting[key_hash], self._timing.clock()
+        chunks = [each for each in self._waiting[key_hash] if each.id not in self._outcomes]
+        if not chunks:
+            return None
+        now = self._timing.clock()
         is_open = last and last.state is State.OPEN
         window = last if last and is_open else self._open(key_hash, last, now)
         taken = chunks[: self._fitting(window, chunks)]
@@ -190,9 +223,8 @@ class Adder:
         if len(taken) < len(chunks) or held >= self._settings.max_ids_per_run:
             window = closed_early(window, now) if window.may_close_early else window
             window = replace(window, was_full=int(bool(self._settings.shaping.logical_date)))
-        # A join can take a week, and its key must then be found for up to four more.
-        pointer_life = HOLDER_LIFE if self._rules.remember_days else MESSAGE_LIFE
-        return Addition(key_hash, pointer, window, [each.id for each in taken], pointer_life)
+        added = [each.id for each in taken]
+        return Addition(key_hash, pointer, replace(window, newest=(*window.newest, *added)), added)
 
     def _fitting(self, window: Window, chunks: Sequence[Run]) -> int:
         each_own = [each.record_ids for each in chunks]
@@ -220,3 +252,8 @@ class Adder:
             if each.opens or each.window.closes_at < before[each.key_hash].closes_at
         }
         send_wake_ups(self._services, needed)
+
+
+def _must_be_claimed_first(last: Window) -> bool:
+    """An open window carries its unclaimed chunks along, as waiting could split a join."""
+    return len(last.newest) > (_MAX_UNCLAIMED if last.state is State.OPEN else 0)

@@ -12,7 +12,8 @@ A write costs as much as its whole item, so the pages keep a large window cheap 
 """
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from dagbell.contract.tables import CLOSES_AT, KEY, UNFINISHED_INDEX
@@ -29,6 +30,8 @@ from dagbell.trigger.common.dynamodb import (
     if_still,
 )
 from dagbell.trigger.delivery.gathered.window import State, Turn, Window
+
+LastWindows = dict[str, tuple[str, Window | None]]
 
 _STORED = StoredFields(
     Window,
@@ -53,6 +56,8 @@ _WINDOW = "window#"
 _MAX_TRANSACTION_BYTES = 3_000_000  # DynamoDB allows 4 MB, and storing JSON as text adds some.
 _TRIES_AGAINST_OTHER_WRITERS = 20
 _WINDOWS_PER_PAGE = 100
+# Each change of an open window's time in the index costs two writes, so it moves in steps.
+_SECONDS_PER_STEP_IN_THE_INDEX = 900
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +68,6 @@ class Addition:
     pointer: str | None  # The name of the key's last window, as it was read.
     window: Window  # That one changed, or a new one.
     chunks: Sequence[str]
-    pointer_life: int = MESSAGE_LIFE
 
     @property
     def opens(self) -> bool:
@@ -78,6 +82,13 @@ class WindowLedger:
         """The name of the window that took each chunk, if one has."""
         return {key: item["window"] for key, item in self.table.get_many("claim#", chunks).items()}
 
+    def claim(self, windows_by_chunk: Mapping[str, str]) -> None:
+        claims = {
+            chunk: self.table.item(f"claim#{chunk}", MESSAGE_LIFE, window=window)
+            for chunk, window in windows_by_chunk.items()
+        }
+        list(self.table.insert(claims))
+
     def heads(self, names: Iterable[str]) -> dict[str, Window]:
         """Windows without the IDs in their pages. They are only for looking at."""
         found = self.table.get_many(_WINDOW, names)
@@ -86,13 +97,15 @@ class WindowLedger:
     def windows(self, names: Iterable[str]) -> dict[str, Window]:
         return self._whole(self.heads(names))
 
-    def last_windows(self, key_hashes: Iterable[str]) -> dict[str, tuple[str, Window | None]]:
+    def last_windows(self, key_hashes: Iterable[str]) -> LastWindows:
         """Each key's pointer, with its window unless that has expired. An open one is whole."""
         pointers = {k: v["window"] for k, v in self.table.get_many("key#", key_hashes).items()}
         heads = self.heads(pointers.values())
         are_open = {name: each for name, each in heads.items() if each.state is State.OPEN}
         found = {name: each for name, each in heads.items() if name not in are_open}
         found |= self._whole(are_open)
+        just_ended = self.heads(heads.keys() - found.keys())
+        found |= {name: each for name, each in just_ended.items() if each.state is State.ENDED}
         return {key: (name, found.get(name)) for key, name in pointers.items()}
 
     def add(self, additions: Sequence[Addition]) -> Iterator[str]:
@@ -112,7 +125,7 @@ class WindowLedger:
                 (self.table.item(f"page#{window.name}#{number}", life=0), {})
                 for number in range(changed.pages, window.pages)
             ]
-            if self.table.put_groups({"": [put, *blanks]}) if blanks else self.table.put(*put):
+            if self.table.put_groups({"": [put, *blanks]}):
                 return replace(changed, version=changed.version + 1)
             window = self.windows([window.name]).get(window.name, window)
         raise DeferError(Defer.CLAIMED)
@@ -171,13 +184,8 @@ class WindowLedger:
             window = replace(window, pages=window.pages + 1, paged_ids=len(window.record_ids))
         yield self._next_version(window)
         if addition.opens:
-            pointer = self.table.item(
-                f"key#{addition.key_hash}", addition.pointer_life, window=name
-            )
+            pointer = self.table.item(f"key#{addition.key_hash}", HOLDER_LIFE, window=name)
             yield pointer, if_still("window", addition.pointer)
-        for chunk in addition.chunks:
-            claim = self.table.item(f"claim#{chunk}", MESSAGE_LIFE, window=name)
-            yield claim, if_still("window", None)
 
     def _next_version(self, window: Window) -> tuple[Item, Condition]:
         unpaged = window.record_ids[window.paged_ids :]
@@ -186,7 +194,12 @@ class WindowLedger:
             del fields["pages"]
         item: Item = {name: value for name in _ATTRIBUTES if (value := getattr(window, name))}
         item["window"] = compact_json(fields)
-        if window.state is not State.ENDED:
+        if window.newest:
+            item["newest"] = " ".join(window.newest)
+        if window.state is State.OPEN:
+            step = _SECONDS_PER_STEP_IN_THE_INDEX
+            item[CLOSES_AT] = int(min(math.ceil(window.closes_at / step) * step, window.deadline))
+        elif window.state is not State.ENDED:
             item[CLOSES_AT] = int(window.closes_at)
         return self.table.next_version(_WINDOW + window.name, window.version, item)
 
@@ -199,4 +212,5 @@ def _window_in(item: Item) -> Window:
     read = _STORED.read(json.loads(item["window"]))
     record_ids, missing = tuple(read.record_ids), tuple(read.missing)
     read = replace(read, **{name: item[name] for name in _ATTRIBUTES if name in item})
-    return replace(read, state=State(read.state), record_ids=record_ids, missing=missing)
+    state, newest = State(read.state), tuple(item.get("newest", "").split())
+    return replace(read, state=state, record_ids=record_ids, missing=missing, newest=newest)

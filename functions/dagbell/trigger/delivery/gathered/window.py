@@ -59,6 +59,7 @@ class Window:
     place: int = 0  # In its key's line.
     aside_until: float = 0  # If it has stepped aside, the time until which it gives way to others.
     stalled_at: float = 0  # When it was past `retry_hours`, and no invocation had time for it.
+    newest: tuple[str, ...] = ()  # The chunks that came last, whose claims may not exist yet.
     # The first `paged_ids` of its IDs are stored apart from it, in this many pages.
     pages: int = 0
     paged_ids: int = 0

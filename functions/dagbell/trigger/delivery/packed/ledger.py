@@ -3,6 +3,7 @@
 | Key             | Holds                              | Changes                      |
 |-----------------|------------------------------------|------------------------------|
 | pack#PACK       | its members: chunks with their IDs | never                        |
+| pack#PACK#N     | the rest of a long list of members | never                        |
 | offer#PACK#HASH | the members behind one list of IDs | to members with the same IDs |
 | fate#PACK       | which members the pack's run holds | not once that is known       |
 """
@@ -16,6 +17,8 @@ from dagbell.core.runs import Run, compact_json, digest
 from dagbell.trigger.common.dynamodb import HOLDER_LIFE, Condition, Item, Table, if_still, only_if
 from dagbell.trigger.delivery.packed.pack import Fate, Keys, Pack, State
 
+_BYTES_AN_ITEM = 390_000  # DynamoDB allows 400 kB.
+
 
 @dataclass(frozen=True, slots=True)
 class PackLedger:
@@ -24,13 +27,21 @@ class PackLedger:
     def sealed(self, name: str) -> Pack | None:
         """The pack without its fate, or None if it is not sealed yet."""
         item = self.table.get(f"pack#{name}")
-        return _pack_in(item, name) if item else None
+        return self._pack_in(item, name) if item else None
 
     def seal(self, name: str, members: Sequence[Run]) -> Pack:
         """Fix the pack's members, unless it is already sealed. Returns the pack as stored."""
         listed = compact_json([[each.id, each.record_ids] for each in members])
-        if_new = if_still("members", None)
-        return _pack_in(self._put(f"pack#{name}", if_new, members=listed, format=2), name)
+        first, *rest = (
+            listed[start : start + _BYTES_AN_ITEM]
+            for start in range(0, len(listed), _BYTES_AN_ITEM)
+        )
+        for number, text in enumerate(rest):  # Only the pack's own worker has members to list.
+            self._put(f"pack#{name}#{number}", {}, members=text)
+        fields: Item = {"members": first, "format": 2} | ({"pages": len(rest)} if rest else {})
+        stored = self._put(f"pack#{name}", if_still("members", None), **fields)
+        is_ours = stored.items() >= fields.items()
+        return Pack(name, members) if is_ours else self._pack_in(stored, name)
 
     def fate(self, name: str) -> Fate | None:
         item = self.table.get(f"fate#{name}")
@@ -61,6 +72,14 @@ class PackLedger:
         item = self.table.get(_offer_key(pack, record_ids))
         return tuple(json.loads(item["places"])) if item else None
 
+    def _pack_in(self, item: Item, name: str) -> Pack:
+        """0.2.0 cannot parse the start of a list that has pages, so it leaves that pack alone."""
+        numbers = list(map(str, range(item.get("pages", 0))))
+        pages = self.table.get_many(f"pack#{name}#", numbers)
+        listed = item["members"] + "".join(pages[number]["members"] for number in numbers)
+        members = [Run(key, tuple(record_ids)) for key, record_ids in json.loads(listed)]
+        return Pack(name, members, is_indivisible="format" not in item)
+
     def _put(self, key: str, condition: Condition, **fields: str | int) -> Item:
         """Write the item if the condition holds. Returns the stored item, whoever wrote it."""
         item = self.table.item(key, HOLDER_LIFE, **fields)
@@ -71,11 +90,6 @@ class PackLedger:
 
 def _offer_key(pack: Pack, record_ids: Sequence[str]) -> str:
     return f"offer#{pack.name}#{digest(record_ids)}"
-
-
-def _pack_in(item: Item, name: str) -> Pack:
-    members = [Run(key, tuple(record_ids)) for key, record_ids in json.loads(item["members"])]
-    return Pack(name, members, is_indivisible="format" not in item)
 
 
 def _fate_in(item: Item) -> Fate:

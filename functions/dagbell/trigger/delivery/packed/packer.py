@@ -2,16 +2,18 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from dagbell.core.batching import batches
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.runs import Run
+from dagbell.trigger.common.dynamodb import ITEMS_PER_REQUEST
 from dagbell.trigger.common.outcomes import Deferred, Duplicate, Failure, Rejected, Started
 from dagbell.trigger.common.services import Services
 from dagbell.trigger.delivery.chunks import GROUP_HELD, Chunk, Deliver, Outcomes
-from dagbell.trigger.delivery.claims import read_claims, take_claims
+from dagbell.trigger.delivery.claims import Claim, read_claims, take_claims
 from dagbell.trigger.delivery.packed import packing
 from dagbell.trigger.delivery.packed.ledger import PackLedger
 from dagbell.trigger.delivery.packed.pack import (
@@ -29,26 +31,14 @@ from dagbell.trigger.delivery.starter import RunStarter
 # An unsealed pack counts as abandoned after this long, and another worker may seal it empty. Doing
 # so sooner would be safe, but workers would keep cancelling each other's packs.
 _ABANDONED_AFTER_SECONDS = 20
-# A new event's claim is not read first, as the conditional write finds a repeat anyway. But that
-# cancels a transaction that is paid for. So after a repeat, this many claims are read first.
-_READS_AFTER_A_REPEAT = 1000
 
 
 def packed_delivery(services: Services) -> Deliver:
     ledger, settings = PackLedger(services.table(services.settings.ledger_table)), services.settings
-    reads_left = 0  # It outlasts a batch, because a producer that repeats goes on doing so.
 
     def deliver(chunks: Sequence[Chunk], starter: RunStarter) -> Outcomes:
-        nonlocal reads_left
-        batch = packing.begun(
-            chunks,
-            fifo=settings.fifo,
-            max_ids=settings.max_ids_per_run,
-            expects_repeats=reads_left > 0,
-        )
-        packer = Packer(ledger, starter, batch)
-        yield from packer.deliver(chunks)
-        reads_left = _READS_AFTER_A_REPEAT if packer.met_a_repeat else reads_left - len(chunks)
+        batch = packing.begun(chunks, fifo=settings.fifo, max_ids=settings.max_ids_per_run)
+        return Packer(ledger, starter, batch).deliver(chunks)
 
     return deliver
 
@@ -57,7 +47,6 @@ class Packer:
     """Delivers one batch."""
 
     def __init__(self, ledger: PackLedger, starter: RunStarter, batch: packing.Packing) -> None:
-        self.met_a_repeat = False
         self._ledger = ledger
         self._starter = starter
         self._batch = batch
@@ -86,17 +75,31 @@ class Packer:
         return self._starter.outage
 
     def _offer_all(self, keys: Keys) -> None:
-        self._read_claims([key for key in keys if key not in self._batch.unread])
-        self._batch = packing.with_first_offers(self._batch, keys)
-        while self._batch.offers and not self._starter.outage:
-            ready = self._batch.ready(self._batch.offers[0])
-            self._batch = replace(self._batch, offers=self._batch.offers[1:])
-            if ready:
-                self._step(ready)
+        while keys and not self._starter.outage:
+            claims: dict[str, Claim] = {}
+            seen: list[str] = []
+            for some in self._for_a_while(keys):
+                to_read = (key for key in some if key not in self._batch.unread)
+                claims |= read_claims(self._ledger.table, to_read)
+                seen += some
+            self._find_packs(claims)
+            self._batch, keys = packing.with_first_offers(self._batch, seen), keys[len(seen) :]
+            while self._batch.offers and not self._starter.outage:
+                ready = self._batch.ready(self._batch.offers[0])
+                self._batch = replace(self._batch, offers=self._batch.offers[1:])
+                if ready:
+                    self._step(ready)
 
-    def _read_claims(self, keys: Keys) -> None:
-        claims = read_claims(self._ledger.table, keys)
-        self.met_a_repeat |= not all(self._batch.chunks[k].message.is_returning for k in claims)
+    def _for_a_while(self, keys: Keys) -> Iterator[Keys]:
+        """A request's worth at a time. A slow ledger ends it early, so that some can run."""
+        table = self._ledger.table
+        ends_at = table.clock() + min(_ABANDONED_AFTER_SECONDS / 2, table.deadline.seconds_left / 4)
+        for some in batches(keys, max_count=ITEMS_PER_REQUEST):
+            yield some
+            if table.clock() > ends_at:
+                return
+
+    def _find_packs(self, claims: Mapping[str, Claim]) -> None:
         holders = {key: claim.holder for key, claim in claims.items()}
         self._batch = replace(self._batch, holders={**self._batch.holders, **holders})
         by_holder = defaultdict(list)
@@ -133,8 +136,10 @@ class Packer:
 
     def _seal_new_pack(self, keys: Keys) -> Keys:
         """Returns the keys of its members."""
-        name, seen = uuid.uuid4().hex, {key: self._batch.holders.get(key) for key in keys}
-        won = take_claims(self._ledger.table, name, seen)
+        name = uuid.uuid4().hex
+        won, untried = self._claim(name, keys)
+        keys = keys[: len(keys) - len(untried)]
+        self._batch = replace(self._batch, offers=(untried, *self._batch.offers))
         self._batch = packing.after_claiming(self._batch, name, keys, won)
         if not won:
             return []
@@ -145,6 +150,20 @@ class Packer:
             return []
         self._batch = packing.with_pack(self._batch, pack, adding=members)
         return members
+
+    def _claim(self, name: str, keys: Keys) -> tuple[set[str], Keys]:
+        """Returns those won, and those that a slow or failing ledger leaves for another pack."""
+        won: set[str] = set()
+        tried = 0
+        try:
+            for some in self._for_a_while(keys):
+                seen = {key: self._batch.holders.get(key) for key in some}
+                won |= take_claims(self._ledger.table, name, seen)
+                tried += len(some)
+        except DeferError:
+            if not won:
+                raise
+        return won, keys[tried:]
 
     def _offer(self, pack: Pack, keys: Keys) -> Failure | None:
         """Ask for the pack's run. Returns None once it exists, whichever members it holds."""

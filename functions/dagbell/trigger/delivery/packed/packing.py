@@ -9,15 +9,12 @@ from itertools import groupby
 
 from dagbell.core.batching import batches
 from dagbell.core.deferrals import Defer
-from dagbell.core.runs import PLAIN, Run, Shape, json_size
+from dagbell.core.runs import MAX_CONF_BYTES, PLAIN, Run, Shape, json_size
 from dagbell.trigger.common.outcomes import Deferred, Duplicate, Failure, Outcome, Rejected, Started
 from dagbell.trigger.delivery.chunks import Chunk, starting_elsewhere
 from dagbell.trigger.delivery.packed.pack import Keys, Pack
 
 CLAIMED = Deferred(Defer.CLAIMED, tried=False)
-
-_MAX_PACK_BYTES = 350_000  # A pack is one DynamoDB item, which holds 400 kB.
-_BYTES_PER_MEMBER = 50
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,7 +41,7 @@ class Packing:
         ]
 
 
-def begun(chunks: Sequence[Chunk], *, fifo: bool, max_ids: int, expects_repeats: bool) -> Packing:
+def begun(chunks: Sequence[Chunk], *, fifo: bool, max_ids: int) -> Packing:
     firsts: dict[str, Chunk] = {}
     groups: dict[str, set[str | None]] = {}
     for chunk in chunks:
@@ -53,7 +50,7 @@ def begun(chunks: Sequence[Chunk], *, fifo: bool, max_ids: int, expects_repeats:
             groups.setdefault(chunk.key, set()).add(chunk.message.group)
     new = (key for key, chunk in firsts.items() if not chunk.message.is_returning)
     # On FIFO, a claim that was found late could let later events overtake its own.
-    unread = frozenset(() if fifo or expects_repeats else new)
+    unread = frozenset(() if fifo else new)
     return Packing(chunks=firsts, groups=groups, fifo=fifo, max_ids=max_ids, unread=unread)
 
 
@@ -117,8 +114,8 @@ def _fitting_one_run(packing: Packing, keys: Keys) -> Iterator[Keys]:
     for few_enough in batches(keys, max_size=packing.max_ids, size=lambda key: len(ids_of(key))):
         yield from batches(
             few_enough,
-            max_size=_MAX_PACK_BYTES,
-            size=lambda key: _BYTES_PER_MEMBER + sum(map(json_size, ids_of(key))),
+            max_size=MAX_CONF_BYTES,
+            size=lambda key: sum(map(json_size, ids_of(key))),
         )
 
 
