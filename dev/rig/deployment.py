@@ -104,14 +104,14 @@ class Deployment:
         return dict(properties)
 
     def running_function(
-        self, key: str, bundle: Path | None = None
+        self, key: str, bundle: Path | None = None, **variables: str
     ) -> AbstractContextManager[Function]:
         """A workflow's function as deployed, or with other code, outside the emulator."""
         properties = self.function_properties(key)
         return running_function(
             bundle or self.bundle_folder(key),
             properties["Handler"],
-            self.workflow(key).environment() | {"AWS_ENDPOINT_URL": self.aws.endpoint},
+            self.workflow(key).environment() | {"AWS_ENDPOINT_URL": self.aws.endpoint, **variables},
             timeout_seconds=properties["Timeout"],
         )
 

@@ -115,10 +115,11 @@ class Function:
         return self._runtime.pid
 
     def invoke(self, event: object) -> Any:  # noqa: ANN401 - whatever JSON the handler returns.
+        """An event of bytes is taken to be JSON already."""
         with self._one_invocation:
             api = self._started_api()
             api.deadline = None
-            api.events.put(json.dumps(event).encode())
+            api.events.put(event if isinstance(event, bytes) else json.dumps(event).encode())
             outcome, body = self._await_result(api)
         if outcome == "error":
             error = json.loads(body)

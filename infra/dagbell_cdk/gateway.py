@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from aws_cdk import Annotations, CfnOutput, Duration, RemovalPolicy, Stack, aws_logs
-from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_lambda as lambda_
@@ -18,12 +17,8 @@ from dagbell.config.values import is_deferred
 from dagbell.contract.names import gateway_name, gateway_url_variable
 from dagbell.contract.queue_policy import READING
 from dagbell.contract.repairs import GATEWAY_TIMEOUT_SECONDS
-from dagbell.contract.settings import (
-    SETTINGS_FILE,
-    SETTINGS_VARIABLE,
-    GatewaySettings,
-    GatewayWorkflow,
-)
+from dagbell.contract.settings import SETTINGS_FILE, SETTINGS_VARIABLE
+from dagbell.contract.shared_settings import GatewaySettings, GatewayWorkflow
 from dagbell.core.errors import ConfigError
 from dagbell_cdk.common.access import (
     allow,
@@ -34,7 +29,7 @@ from dagbell_cdk.common.access import (
 from dagbell_cdk.common.functions import add_function, fixed_role_name
 from dagbell_cdk.common.house_rules import add_log_group
 from dagbell_cdk.common.own_stack import own_region
-from dagbell_cdk.common.storage import KEEP, add_table
+from dagbell_cdk.common.storage import KEEP, TABLE_WRITES, add_table, reserve_table
 from dagbell_cdk.workflow.construct import Workflow, WorkflowInternals, internals_of, shared_name
 from dagbell_cdk.workflow.grants import add_further_grants, inline_grants, sending_to
 from dagbell_cdk.workflow.options import LogsOptions, OperatorsOptions, SpannerOptions, as_settings
@@ -121,7 +116,9 @@ class Gateway(Construct):
             timeout=Duration.seconds(GATEWAY_TIMEOUT_SECONDS),
             environment={SETTINGS_VARIABLE: Stack.of(self).to_json_string(in_variable)},
         )
-        _reserve_store(table, role)
+        role.add_to_policy(allow(["dynamodb:GetItem", "dynamodb:PutItem"], [table.table_arn]))
+        # Deny writes to every other role, because anyone who could write a plan could approve it.
+        reserve_table(table, TABLE_WRITES, role.role_arn)
         add_further_grants(role, "Gateway", internals, _queue_statements)
         _admit_to_dead_letters(role, internals, settings)
         if settings.enforced:
@@ -182,29 +179,6 @@ def _admit_to_dead_letters(
         arn = by_name if settings.outbox and each.is_in_further_stack else role.role_arn
         for guard in each.dead_letter_guards:
             guard.admit_reader(arn)
-
-
-def _reserve_store(table: dynamodb.Table, role: iam.Role) -> None:
-    """Deny writes to every other role, because anyone who could write a plan could approve it."""
-    role.add_to_policy(allow(["dynamodb:GetItem", "dynamodb:PutItem"], [table.table_arn]))
-    writes = [
-        "PutItem",
-        "UpdateItem",
-        "DeleteItem",
-        "BatchWriteItem",
-        "PartiQLInsert",
-        "PartiQLUpdate",
-        "PartiQLDelete",
-    ]
-    table.add_to_resource_policy(
-        iam.PolicyStatement(
-            effect=iam.Effect.DENY,
-            principals=[iam.AnyPrincipal()],
-            actions=[f"dynamodb:{each}" for each in writes],
-            resources=["*"],  # A table's policy cannot refer to the table's own ARN.
-            conditions={"ArnNotEquals": {"aws:PrincipalArn": role.role_arn}},
-        )
-    )
 
 
 def _settings(

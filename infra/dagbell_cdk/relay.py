@@ -20,9 +20,9 @@ from dagbell.contract.names import log_group_of, outbox_alarm_prefix, relay_name
 from dagbell.contract.settings import SETTINGS_FILE, SETTINGS_VARIABLE, laid_over
 from dagbell.core.errors import ConfigError
 from dagbell_cdk.common.functions import add_function
-from dagbell_cdk.monitoring.alarms import add_alarm
+from dagbell_cdk.monitoring.alarms import RINGS_ON_SILENCE, Plan, add_alarm, throughout
 from dagbell_cdk.monitoring.dashboards import Section
-from dagbell_cdk.monitoring.signals import PERIOD
+from dagbell_cdk.monitoring.signals import metric_of
 from dagbell_cdk.monitoring.widgets import Graph, Row
 from dagbell_cdk.workflow.construct import Workflow, WorkflowInternals, internals_of, shared_name
 from dagbell_cdk.workflow.grants import add_further_grants, inline_grants, sending_to
@@ -106,45 +106,35 @@ def _add_function(
 
 def _monitor(scope: Construct, name: str, topic: sns.ITopic | None) -> Section:
     def metric(which: OutboxMetric, label: str, statistic: str = "Maximum") -> cloudwatch.Metric:
-        return cloudwatch.Metric(
-            namespace=NAMESPACE,
-            metric_name=which.value,
-            dimensions_map=stack_dimensions(name),
-            statistic=statistic,
-            label=label,
-            period=PERIOD,
-        )
+        where = stack_dimensions(name)
+        return metric_of(NAMESPACE, which.value, where, statistic).with_(label=label)
 
     dead, oldest = metric(OutboxMetric.DEAD, "dead"), metric(OutboxMetric.OLDEST, "oldest")
     heartbeats = metric(OutboxMetric.BACKLOG, "heartbeats", "SampleCount")
     log_group = log_group_of(relay_name(name))
-    advice = {
-        "dead-rows": "Rows in the outbox cannot be sent. Read their reasons with `dagbell outbox "
-        "list`, fix the cause, then run `dagbell outbox release`.",
-        "waiting-too-long": f"A row has waited over {_TOO_OLD_MINUTES} minutes. Read {log_group}: "
-        "the relay cannot reach SQS, or is behind. Rows wait safely meanwhile.",
-        "relay-silent": f"The relay has not reported for 10 minutes. Read {log_group}, and check "
-        "its schedule and its access to Spanner. Rows wait safely meanwhile.",
-    }
-
-    def alarm(kind: str, signal: cloudwatch.Metric, **options: object) -> cloudwatch.Alarm:
-        return add_alarm(
-            scope, outbox_alarm_prefix(name) + kind, signal, advice[kind], topic, **options
-        )
-
-    alarms = [
-        alarm("dead-rows", dead),
-        alarm("waiting-too-long", oldest, threshold=_TOO_OLD_MINUTES * 60),
-        alarm(
+    plans = [
+        Plan(
+            "dead-rows",
+            dead,
+            "Rows in the outbox cannot be sent. Read their reasons with `dagbell outbox list`, fix "
+            "the cause, then run `dagbell outbox release`.",
+        ),
+        Plan(
+            "waiting-too-long",
+            oldest,
+            f"A row has waited over {_TOO_OLD_MINUTES} minutes. Read {log_group}: the relay cannot "
+            "reach SQS, or is behind. Rows wait safely meanwhile.",
+            {"threshold": _TOO_OLD_MINUTES * 60},
+        ),
+        Plan(
             "relay-silent",
             heartbeats,
-            threshold=1,
-            comparison_operator=cloudwatch.ComparisonOperator.LESS_THAN_THRESHOLD,
-            evaluation_periods=2,
-            datapoints_to_alarm=2,
-            treat_missing_data=cloudwatch.TreatMissingData.BREACHING,
+            f"The relay has not reported for 10 minutes. Read {log_group}, and check its schedule "
+            "and its access to Spanner. Rows wait safely meanwhile.",
+            RINGS_ON_SILENCE | throughout(2),
         ),
     ]
+    alarms = [add_alarm(scope, outbox_alarm_prefix(name), each, topic) for each in plans]
     graphs: Row = [
         Graph("Outbox rows", [metric(OutboxMetric.BACKLOG, "waiting"), dead]),
         Graph("Oldest outbox row (seconds)", [oldest]),

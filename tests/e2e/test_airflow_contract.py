@@ -277,7 +277,7 @@ def test_fifty_events_at_once_are_fifty_runs(server):
 
 def as_person(server, monkeypatch, username="admin", password="admin"):
     monkeypatch.setenv("DAGBELL_AIRFLOW_PASSWORD", password)
-    return Api.connect(server.url, username, None)
+    return Api(server.url, username, None)
 
 
 def test_a_user_of_one_dag_is_told_from_a_user_of_all(server, monkeypatch):

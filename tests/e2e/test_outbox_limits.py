@@ -16,7 +16,7 @@ import pytest
 
 import rig
 from dagbell import ConfigError
-from dagbell.contract.settings import Route
+from dagbell.contract.shared_settings import Route
 from dagbell.core.errors import SpannerError
 from dagbell.outbox import enqueue
 from dagbell.outbox.database import Database

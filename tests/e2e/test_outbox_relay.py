@@ -15,7 +15,7 @@ from google.cloud.spanner_v1.transaction import Transaction
 import rig
 from dagbell import Publisher
 from dagbell.contract.metrics import OutboxMetric
-from dagbell.contract.settings import RelaySettings, Route
+from dagbell.contract.shared_settings import RelaySettings, Route
 from dagbell.core.errors import SpannerError
 from dagbell.outbox import enqueue, handler
 from dagbell.outbox.leases import Settlement

@@ -11,7 +11,8 @@ from aws_cdk import aws_kms as kms
 from aws_cdk import aws_sns as sns
 from aws_cdk import aws_sqs as sqs
 
-from dagbell.contract.settings import GatewaySettings, RelaySettings, load_settings
+from dagbell.contract.settings import load_settings
+from dagbell.contract.shared_settings import GatewaySettings, RelaySettings
 from dagbell_cdk import Gateway, Relay, Workflow
 from tests.support.policies import ALLOWED, NOT_GRANTED, Policies
 from tests.support.templates import ACCOUNT, MINIMAL, REGION, Template, synthesise, with_nag

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from dagbell.contract.settings import GatewaySettings, load_settings
+from dagbell.contract.settings import load_settings
+from dagbell.contract.shared_settings import GatewaySettings
 from tests.support.policies import ALLOWED, DENIED, EVERYTHING, NOT_GRANTED
 from tests.support.templates import ACCOUNT, DEPLOYMENT_ROLE, REGION
 

@@ -5,8 +5,8 @@ from uuid import UUID
 
 import boto3
 import pytest
-from moto import mock_aws
 
+from dagbell_cli.trying.mocked_aws import mocked_aws
 from fakes.airflow import running_fake_airflow
 from fakes.mwaa import ENVIRONMENT, boto_variables, running_fake_mwaa
 from tests.support.gateway import role
@@ -75,7 +75,7 @@ def rehearsed(tmp_path_factory, simulate):
         running_fake_airflow() as airflow,
         running_fake_mwaa(airflow, folder / "ca.pem") as mwaa,
         pytest.MonkeyPatch.context() as monkeypatch,
-        mock_aws(),
+        mocked_aws(),
     ):
         text = FILE.replace("URL", airflow.url).replace("CA_FILE", str(folder / "ca.pem"))
         template = synthesise(text, folder / "out")

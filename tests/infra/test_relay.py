@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from dagbell.contract.metrics import OutboxMetric
-from dagbell.contract.settings import RelaySettings, load_settings
+from dagbell.contract.settings import load_settings
+from dagbell.contract.shared_settings import RelaySettings
 from simulation.cloudwatch.graphs import metrics_in
 from tests.support.policies import ALLOWED, Policies
 from tests.support.templates import MINIMAL, synthesise, with_nag

@@ -4,8 +4,8 @@ from contextlib import ExitStack
 
 import pytest
 from botocore.loaders import create_loader
-from moto import mock_aws
 
+from dagbell_cli.trying.mocked_aws import mocked_aws as mended_moto
 from fakes.airflow import running_fake_airflow
 from tests.support.harness import Harness
 
@@ -21,7 +21,7 @@ def aws_models():
 def mocked_aws(aws_models, monkeypatch):
     # Each test has its own boto3 session, which would otherwise parse every model again.
     monkeypatch.setattr("botocore.session.create_loader", lambda *_: aws_models)
-    with mock_aws():
+    with mended_moto():
         yield
 
 

@@ -11,7 +11,7 @@ import boto3
 import pytest
 from typer.testing import CliRunner
 
-from dagbell.contract.settings import GatewaySettings, GatewayWorkflow
+from dagbell.contract.shared_settings import GatewaySettings, GatewayWorkflow
 from dagbell.gateway.common.items import Item
 from dagbell.gateway.handler import respond, wire
 from dagbell.reading.rules import ReadingRules

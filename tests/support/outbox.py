@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 
-from dagbell.contract.settings import OutboxLocation
+from dagbell.contract.shared_settings import OutboxLocation
 from dagbell.outbox.database import Database, bound
 from dagbell.outbox.leases import Leases
 

@@ -7,10 +7,10 @@ from typing import Annotated
 import typer
 
 from dagbell.core.errors import ConfigError, DagbellError
-from dagbell_cli.airflow.api import FAB_TOO_OLD, Api, CaBundle, Json, Mwaa, Url, Username
+from dagbell_cli.airflow.api import FAB_TOO_OLD, Api, Json
 from dagbell_cli.airflow.listings import Gaps, Reader
 from dagbell_cli.common.failures import FAILURE
-from dagbell_cli.common.options import AsJson
+from dagbell_cli.common.options import AsJson, CaBundle, Mwaa, Url, Username
 from dagbell_cli.common.output import say, show_json, show_table, warn
 
 _RESOURCES = {
@@ -56,7 +56,7 @@ def access(
     as_json: AsJson = False,
 ) -> None:
     """List the users, and the database logins, that can read what Airflow has stored."""
-    api = Api.connect(url, username, mwaa, ca_bundle)
+    api = Api(url, username, mwaa, ca_bundle)
     gaps = Gaps()
     users = list(_users(Reader(api, gaps)))
     if gaps and not users and not database_url:

@@ -6,11 +6,10 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any
 from urllib.parse import quote, urlencode
 
 import typer
@@ -20,7 +19,7 @@ from urllib3.exceptions import HTTPError
 
 from dagbell.airflow.auth import SESSION_OPENERS, SignIn
 from dagbell.airflow.mwaa import mwaa_session
-from dagbell.airflow.transport import REPLY_TOO_LARGE, Pool, Reply, Transport
+from dagbell.airflow.transport import REPLY_TOO_LARGE, Reply, Transport
 from dagbell.config import values
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.errors import ConfigError, DagbellError
@@ -30,28 +29,6 @@ from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.output import warn
 
 Json = dict[str, Any]
-Url = Annotated[str | None, typer.Option(envvar="DAGBELL_AIRFLOW_URL", help="Airflow's base URL.")]
-Username = Annotated[
-    str | None,
-    typer.Option(
-        envvar="DAGBELL_AIRFLOW_USERNAME",
-        help="The Airflow user. Its password is asked for, or read from DAGBELL_AIRFLOW_PASSWORD. "
-        "Instead of a user, you can set DAGBELL_AIRFLOW_TOKEN, or DAGBELL_AIRFLOW_CLIENT_ID and "
-        "DAGBELL_AIRFLOW_CLIENT_SECRET.",
-    ),
-]
-Mwaa = Annotated[
-    str | None, typer.Option(help="An MWAA environment, in place of a URL and a user.")
-]
-CaBundle = Annotated[
-    Path | None,
-    typer.Option(
-        envvar="DAGBELL_AIRFLOW_CA_BUNDLE",
-        exists=True,
-        dir_okay=False,
-        help="The PEM file of the private authority that signed Airflow's certificate.",
-    ),
-]
 
 FAB_TOO_OLD = (
     "Airflow accepts your login, but its FAB provider takes no token on the API for users before "
@@ -97,57 +74,28 @@ class TooLargeError(UnavailableError):
     """Asking for less may work."""
 
 
-@dataclass
 class Api:
-    _pool: Pool
-    _transport: Transport
-    _deadline: Deadline
-    _sign_in: SignIn
-    _refused_until: float = 0
-
-    def __post_init__(self) -> None:
-        self._renew()
-        if warning := self._session.version_warning():
-            warn(f"{warning} Some of what it stores may go unread.")
-
-    @classmethod
-    def connect(
-        cls, url: str | None, username: str | None, mwaa: str | None, ca_bundle: Path | None = None
-    ) -> Self:
-        deadline = Deadline(time.time)
-        pool = ProxyAwarePool(str(ca_bundle) if ca_bundle else None)
-        transport = Transport(deadline, pool=pool)
+    def __init__(
+        self, url: str | None, username: str | None, mwaa: str | None, ca_bundle: Path | None = None
+    ) -> None:
+        self._deadline = Deadline(time.time)
+        self._pool = ProxyAwarePool(str(ca_bundle) if ca_bundle else None)
+        self._transport = transport = Transport(self._deadline, pool=self._pool)
+        self._refused_until = 0.0
         if mwaa:
             client = Deployment("", None).session.client("mwaa")
-            return cls(
-                pool,
-                transport,
-                deadline,
-                SignIn(dict, lambda _: mwaa_session(transport, client, mwaa), time.time),
-            )
-        auth, secret = credentials(username)
-        open_session = SESSION_OPENERS[auth]
-        return cls(
-            pool,
-            transport,
-            deadline,
-            SignIn(lambda: secret, partial(open_session, transport, base_url(url)), time.time),
-        )
+            self._sign_in = SignIn(dict, lambda _: mwaa_session(transport, client, mwaa), time.time)
+        else:
+            auth, secret = credentials(username)
+            open_session = partial(SESSION_OPENERS[auth], transport, base_url(url))
+            self._sign_in = SignIn(lambda: secret, open_session, time.time)
+        self._renew()
+        if warning := self.session.version_warning():
+            warn(f"{warning} Some of what it stores may go unread.")
 
     @property
     def is_airflow_2(self) -> bool:
-        return self._session.is_airflow_2
-
-    @property
-    def url(self) -> str:
-        return self._session.url
-
-    @property
-    def version(self) -> str:
-        return self._session.version
-
-    def is_older_than(self, version: str) -> bool:
-        return self._session.is_older_than(version)
+        return self.session.is_airflow_2
 
     def call(self, method: str, path: str, **query: object) -> Json | None:
         """The reply's JSON, or None for a 404. Paths under /auth are outside the API's root."""
@@ -164,7 +112,7 @@ class Api:
             response = self._pool.urlopen(
                 "GET",
                 self._url(path, query),
-                headers={"Accept": media_type, "User-Agent": "dagbell", **self._session.headers},
+                headers={"Accept": media_type, "User-Agent": "dagbell", **self.session.headers},
                 redirect=False,
                 preload_content=False,
                 timeout=_STREAM_TIMEOUT,
@@ -202,7 +150,7 @@ class Api:
         if reply.status in _REFUSED and self._may_have_expired(reply):
             self._renew()
             reply = _with_retries(send)
-            if refusal := self._session.token_refusal(reply):
+            if refusal := self.session.token_refusal(reply):
                 raise _sign_in_failure(refusal)
             if reply.status in _REFUSED:
                 self._refused_until = time.time() + _SECONDS_BETWEEN_LOGINS
@@ -219,18 +167,18 @@ class Api:
         raise UnavailableError(f"Airflow answered {reply.status}. Look in its API server's log.")
 
     def _may_have_expired(self, reply: Reply) -> bool:
-        is_about_token = self._session.token_refusal(reply) is not None
+        is_about_token = self.session.token_refusal(reply) is not None
         return is_about_token or time.time() >= self._refused_until
 
     def _url(self, path: str, query: dict[str, object]) -> str:
-        root = self._session.url + ("" if path.startswith("/auth/") else self._session.api)
+        root = self.session.url + ("" if path.startswith("/auth/") else self.session.api)
         return f"{root}{path}?{urlencode(query)}"
 
     def _send(self, method: str, path: str, query: dict[str, object]) -> Reply:
         self._deadline.set(_SECONDS_FOR_A_CALL)
         try:
             return self._transport.request(
-                method, self._url(path, query), headers=self._session.headers
+                method, self._url(path, query), headers=self.session.headers
             )
         except DeferError as error:
             if error.detail in _OVERSIZED:
@@ -240,7 +188,7 @@ class Api:
     def _renew(self) -> None:
         self._deadline.set(_SECONDS_FOR_A_CALL)
         try:
-            self._session = self._sign_in()
+            self.session = self._sign_in()
         except DeferError as error:
             raise _sign_in_failure(error) from None
 

@@ -1,7 +1,7 @@
 """Reads Airflow's paged listings within a scope, and keeps count of whatever could not be read."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -74,6 +74,14 @@ class Gaps:
             yield
         except UnavailableError as error:
             self.note(error, count)
+
+
+def unread_in(gaps: Mapping[str, Gaps]) -> Json:
+    """The keys of a report that say, for each place, why and how much went unread."""
+    return {
+        "unread": {place: str(each) for place, each in gaps.items() if each},
+        "unread_counts": {place: each.total for place, each in gaps.items() if each},
+    }
 
 
 @dataclass(frozen=True)

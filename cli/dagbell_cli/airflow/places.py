@@ -18,7 +18,7 @@ def places_of(api: Api) -> dict[str, Callable[[Reader], Stored]]:
         "asset events": _asset_events,
         "audit log": _audit_log,
     }
-    if api.is_airflow_2 or api.is_older_than(_FIRST_WITH_STATE_STORES):
+    if api.is_airflow_2 or api.session.is_older_than(_FIRST_WITH_STATE_STORES):
         return places
     return places | {"task state": _task_state, "asset state": _asset_state}
 

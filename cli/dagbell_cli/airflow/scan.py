@@ -7,22 +7,15 @@ from typing import Annotated
 
 import typer
 
-from dagbell_cli.airflow.api import (
-    Api,
-    CaBundle,
-    Json,
-    Mwaa,
-    Url,
-    Username,
-)
+from dagbell_cli.airflow.api import Api, Json
 from dagbell_cli.airflow.detection import Regions, checked_regions, kinds_in
-from dagbell_cli.airflow.listings import Dags, Gaps, Reader, Scope, require_dags
+from dagbell_cli.airflow.listings import Dags, Gaps, Reader, Scope, require_dags, unread_in
 from dagbell_cli.airflow.logs import kinds_by_log
 from dagbell_cli.airflow.places import places_of
 from dagbell_cli.airflow.sensors.advice import findings_in
 from dagbell_cli.airflow.sensors.finding import USUAL_HISTORY, dags_with_sensors
 from dagbell_cli.common.failures import FAILURE
-from dagbell_cli.common.options import AsJson
+from dagbell_cli.common.options import AsJson, CaBundle, Mwaa, Url, Username
 from dagbell_cli.common.output import say, show_json, show_table, warn
 from dagbell_cli.common.times import period, written
 
@@ -50,7 +43,7 @@ def scan(
     start, _ = period(since)
     scope = Scope(list(dict.fromkeys(dag or [])), start)
     regions = checked_regions(regions)
-    report = survey(Api.connect(url, username, mwaa, ca_bundle), scope, logs=logs, regions=regions)
+    report = survey(Api(url, username, mwaa, ca_bundle), scope, logs=logs, regions=regions)
     (show_json if as_json else _show)(report)
     if report["unread"] or (fail_on_findings and report["findings"]):
         raise typer.Exit(FAILURE)
@@ -90,8 +83,7 @@ def survey(api: Api, scope: Scope, *, logs: bool, regions: list[str]) -> Json:
             for (dag_id, task_id), kinds in sorted(logging_tasks.items())
         ],
         "poking_sensors": sensors,
-        "unread": {place: str(each) for place, each in gaps.items() if each},
-        "unread_counts": {place: each.total for place, each in gaps.items() if each},
+        **unread_in(gaps),
     }
 
 

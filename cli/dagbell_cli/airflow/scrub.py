@@ -12,10 +12,10 @@ import typer
 
 from dagbell.core.errors import DagbellError
 from dagbell_cli.airflow import xcoms
-from dagbell_cli.airflow.api import Api, CaBundle, Json, Mwaa, Url, Username, path_of
+from dagbell_cli.airflow.api import Api, Json, path_of
 from dagbell_cli.airflow.listings import Gaps, Reader
 from dagbell_cli.common.failures import FAILURE
-from dagbell_cli.common.options import AsJson, DryRun, Yes
+from dagbell_cli.common.options import AsJson, CaBundle, DryRun, Mwaa, Url, Username, Yes
 from dagbell_cli.common.output import confirm, say, show_json, show_table, warn, with_progress
 from dagbell_cli.common.times import seconds_since
 
@@ -41,12 +41,12 @@ def scrub(
 ) -> None:
     """Delete SQS messages from the XCom of finished runs. Shows the plan first."""
     cutoff = time.time() - seconds_since(older_than, "--older-than")
-    api = Api.connect(url, username, mwaa, ca_bundle)
-    cannot_delete = api.is_airflow_2 or api.is_older_than(_FIRST_THAT_DELETES)
+    api = Api(url, username, mwaa, ca_bundle)
+    cannot_delete = api.is_airflow_2 or api.session.is_older_than(_FIRST_THAT_DELETES)
     if cannot_delete:
         warn(
             f"Deleting XCom through the API needs Airflow {_FIRST_THAT_DELETES}, and this is "
-            f"{api.version}. Only the plan can be shown."
+            f"{api.session.version}. Only the plan can be shown."
         )
     gaps = Gaps()
     with gaps.noting():
@@ -68,7 +68,7 @@ def scrub(
         if plan and not dry_run:
             if cannot_delete:
                 raise DagbellError(
-                    f"Airflow {api.version}'s API cannot delete XCom. "
+                    f"Airflow {api.session.version}'s API cannot delete XCom. "
                     "See `airflow db clean --skip-archive`."
                 )
             confirm(f"Delete these {planned.total():,} for good?", yes=yes)

@@ -30,7 +30,7 @@ def entries(reader: Reader) -> Iterator[Json]:
 def value_of(api: Api, entry: Json) -> Any:  # noqa: ANN401
     """The entry's value, or None if it was deleted after it was listed."""
     # Older versions refuse this option, and give every value as the text that Python prints for it.
-    is_printed = api.is_older_than(_FIRST_WITH_STRINGIFY)
+    is_printed = api.session.is_older_than(_FIRST_WITH_STRINGIFY)
     options = {} if is_printed else {"stringify": "false"}
     found = api.call("GET", _path(entry), **address_of(entry), **options)
     if found is None:

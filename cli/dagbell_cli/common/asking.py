@@ -3,9 +3,8 @@
 import json
 import time
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from botocore.config import Config
 from botocore.exceptions import ClientError
 
 from dagbell.contract.names import WorkflowNames
@@ -14,13 +13,8 @@ from dagbell.core.errors import ConfigError, DagbellError
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.failures import is_denial
 
-if TYPE_CHECKING:
-    from mypy_boto3_lambda import LambdaClient
-
 Json = dict[str, Any]
 
-# boto3 must not retry. With a wrong password, each login brings Airflow closer to a lockout.
-_PATIENT = Config(read_timeout=120, retries={"total_max_attempts": 1})
 _PAUSES_WHEN_THROTTLED = (0.5, 2)
 
 
@@ -34,13 +28,9 @@ class NoAnswerError(DagbellError):
         self.reason = reason
 
 
-def lambda_client(deployment: Deployment) -> "LambdaClient":
-    return deployment.session.client("lambda", config=_PATIENT)
-
-
 class Function:
-    def __init__(self, client: "LambdaClient", names: WorkflowNames) -> None:
-        self._client = client
+    def __init__(self, deployment: Deployment, names: WorkflowNames) -> None:
+        self._client = deployment.functions
         self.names = names
         self._may_only_look = False
 
@@ -53,7 +43,7 @@ class Function:
                 f'{workflow} has mode = "{names.mode}", so dagbell starts no runs for it. '
                 "Look at the sensor's DAG in Airflow."
             )
-        return cls(lambda_client(deployment), names)
+        return cls(deployment, names)
 
     def ask(self, question: Question, **about: object) -> Json:
         reply = self.invoke(event_for(question, **about))

@@ -8,19 +8,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, cast
 
 import boto3
+from botocore.config import Config as ClientConfig
 
-from dagbell.config import DEFAULT_PATH, Config, load_config
+from dagbell.config import DEFAULT_PATH, Config, WorkflowConfig, load_config
 from dagbell.config.explaining import misspelt
 from dagbell.contract.names import MODE_TAG, NAME_TAG, QUEUE_TAG, WORKFLOW_TAG, Mode, WorkflowNames
 from dagbell.core.errors import ConfigError, DagbellError
+from dagbell.sqs.queue import Queue
 from dagbell_cli.common.failures import unless_denied
 
 if TYPE_CHECKING:
+    from mypy_boto3_lambda import LambdaClient
     from mypy_boto3_sqs import SQSClient
 
 NO_FUNCTION = "A sensor workflow has no function to ask. Read its task's log instead."
 
 _LOOK_UPS_AT_ONCE = 3  # More would only be throttled, at 30 calls a second about tags.
+# boto3 must not retry. With a wrong password, each login brings Airflow closer to a lockout.
+_PATIENT = ClientConfig(read_timeout=120, retries={"total_max_attempts": 1})
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,10 @@ class Deployment:
     def sqs(self) -> "SQSClient":
         return self.session.client("sqs")
 
+    @cached_property
+    def functions(self) -> "LambdaClient":
+        return self.session.client("lambda", config=_PATIENT)
+
     def require_known(self, workflow: str) -> None:
         """Refuse a workflow that the configuration file lacks. Without a file, any key passes."""
         if self.config and workflow not in self.config.workflows:
@@ -71,6 +80,11 @@ class Deployment:
             close = misspelt(workflow, known)
             hint = f"Did you mean {close}?" if close else f"Use one of: {', '.join(known)}."
             raise ConfigError(f"{self.name} has no workflow {workflow}. {hint}")
+
+    def settings_of(self, workflow: str) -> WorkflowConfig:
+        """Without a configuration file, these are the defaults."""
+        self.require_known(workflow)
+        return self.config.workflows[workflow] if self.config else WorkflowConfig()
 
     def workflows(self, only: str | None = None) -> list[WorkflowNames]:
         if only:
@@ -82,7 +96,7 @@ class Deployment:
         )
         urls = [url for page in pages for url in page.get("QueueUrls", [])]
         with ThreadPoolExecutor(_LOOK_UPS_AT_ONCE) as threads:
-            tags = threads.map(self._tags, urls)
+            tags = threads.map(self.tags_at, urls)
             keys = {each[WORKFLOW_TAG] for each in tags if each.get(NAME_TAG) == self.name}
             if found := list(filter(None, threads.map(self._look_up, sorted(keys)))):
                 return found
@@ -119,7 +133,7 @@ class Deployment:
         url = max(found, key=self._created_at) if len(found) > 1 else next(iter(found))
         names, tags = found[url], {}
         with unless_denied(f"The mode of {key} and any queue_arn are not known."):
-            tags = self._tags(url)
+            tags = self.tags_at(url)
         if (tags.get(NAME_TAG, self.name), tags.get(WORKFLOW_TAG, key)) != (self.name, key):
             return None
         has_third_queue = names.fifo and bool(self._visible(names.source_dead_letter_queue))
@@ -135,7 +149,7 @@ class Deployment:
             return self.find_queue(queue)
         return None
 
-    def _tags(self, url: str) -> dict[str, str]:
+    def tags_at(self, url: str) -> dict[str, str]:
         return self.sqs.list_queue_tags(QueueUrl=url).get("Tags", {})
 
     def _created_at(self, url: str) -> float:
@@ -155,6 +169,12 @@ class Deployment:
         if url := self.find_queue(queue):
             return url
         raise self.not_deployed(f"The queue {queue}")
+
+    def queue(self, name: str) -> Queue:
+        return Queue(self.sqs, self.queue_url(name))
+
+    def messages_in(self, *queues: str) -> int:
+        return sum(self.queue(each).depth().total for each in queues)
 
     def not_deployed(self, what: str) -> DagbellError:
         return DagbellError(

@@ -52,6 +52,17 @@ def unless_denied(consequence: str = "") -> Iterator[None]:
             warn(f"{consequence} {explain(error)}")
 
 
+@contextmanager
+def resumable(remedy: str, *failures: type[DagbellError]) -> Iterator[None]:
+    """For work that can stop half-way. Its error then says how to finish it."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise DagbellError(f"Interrupted. {remedy}") from None
+    except failures as error:
+        raise DagbellError(f"{error} {remedy}") from None
+
+
 def detail_of(error: RejectError) -> str | None:
     """For an ID that the person gave, so it can show what was made of that."""
     return f'{error.detail}, and got "{error.produced}"' if error.produced else error.detail

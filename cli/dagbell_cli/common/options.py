@@ -29,3 +29,27 @@ NoHeader = Annotated[bool, typer.Option("--no-header", help="The first row is da
 WholeLines = Annotated[
     bool, typer.Option("--whole-lines", help="Each line of --file is one ID, as it is written.")
 ]
+
+# For the commands that call Airflow themselves.
+Url = Annotated[str | None, typer.Option(envvar="DAGBELL_AIRFLOW_URL", help="Airflow's base URL.")]
+Username = Annotated[
+    str | None,
+    typer.Option(
+        envvar="DAGBELL_AIRFLOW_USERNAME",
+        help="The Airflow user. Its password is asked for, or read from DAGBELL_AIRFLOW_PASSWORD. "
+        "Instead of a user, you can set DAGBELL_AIRFLOW_TOKEN, or DAGBELL_AIRFLOW_CLIENT_ID and "
+        "DAGBELL_AIRFLOW_CLIENT_SECRET.",
+    ),
+]
+Mwaa = Annotated[
+    str | None, typer.Option(help="An MWAA environment, in place of a URL and a user.")
+]
+CaBundle = Annotated[
+    Path | None,
+    typer.Option(
+        envvar="DAGBELL_AIRFLOW_CA_BUNDLE",
+        exists=True,
+        dir_okay=False,
+        help="The PEM file of the private authority that signed Airflow's certificate.",
+    ),
+]

@@ -1,21 +1,22 @@
 """Everything that the CLI prints. Markup and terminal escapes in data are never interpreted."""
 
+# ruff: noqa: PLC0415 - rich is slow to import, and only tables and progress bars need it.
+
 import json
+import re
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import typer
-from rich import box
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
-from rich.table import Table
-from rich.text import Text
 
 from dagbell.core.errors import ConfigError
 from dagbell.reading.ids import shown_id
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 T = TypeVar("T")
 
@@ -80,8 +81,11 @@ def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: progress.update(task, completed=done, total=max(done, total))
 
 
-def _progress() -> Progress:
+def _progress() -> "Progress":
     """Draws on standard error, if that is a terminal."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     return Progress(
@@ -94,6 +98,11 @@ def _progress() -> Progress:
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for heading in headings:
         table.add_column(heading, overflow="fold")
@@ -112,6 +121,24 @@ def counted(count: int, noun: str) -> str:
 def some_of(ids: Sequence[str], most: int = 3) -> str:
     rest = len(ids) - most
     return ", ".join(map(shown_id, ids[:most])) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def with_detail(reason: str | None, detail: str | None) -> str:
+    return f"{reason} ({detail})" if detail else str(reason)
+
+
+def as_toml(value: object) -> str:
+    """As a person would type it into dagbell.toml."""
+    if isinstance(value, dict):
+        pairs = (f"{_toml_key(key)} = {as_toml(each)}" for key, each in value.items())
+        return f"{{ {', '.join(pairs)} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _toml_key(key: str) -> str:
+    return key if re.fullmatch(r"[\w-]+", key, re.ASCII) else json.dumps(key, ensure_ascii=False)
 
 
 def confirm(question: str, *, yes: bool) -> None:

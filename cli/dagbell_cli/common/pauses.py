@@ -39,8 +39,7 @@ def checked_reason(why: str) -> str:
 
 
 def pause_of(deployment: Deployment, names: WorkflowNames) -> Pause | None:
-    url = deployment.queue_url(names.dead_letter_queue)
-    tags = deployment.sqs.list_queue_tags(QueueUrl=url).get("Tags", {})
+    tags = deployment.tags_at(deployment.queue_url(names.dead_letter_queue))
     if PAUSED_TAG not in tags:
         return None
     tags |= dict(zip(_TAGS, tags[PAUSED_TAG].split(_SEPARATOR, 2), strict=False))
@@ -53,7 +52,7 @@ def record_pause(deployment: Deployment, names: WorkflowNames, pause: Pause) -> 
     """The user's tags can leave room for only one more, which then says all that it can."""
     sqs, url = deployment.sqs, deployment.queue_url(names.dead_letter_queue)
     values = [_encoded(each) for each in astuple(pause)]
-    present = sqs.list_queue_tags(QueueUrl=url).get("Tags", {})
+    present = deployment.tags_at(url)
     if sum(not key.startswith("aws:") for key in {*present, *_TAGS}) > _MAX_TAGS:
         sqs.untag_queue(QueueUrl=url, TagKeys=[_RESUMED_WHY_TAG])
         values = [_SEPARATOR.join(values)]

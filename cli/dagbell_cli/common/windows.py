@@ -4,7 +4,8 @@ import time
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from dagbell.contract.questions import ListedWindow, Question
+from dagbell.contract.answers import ListedWindow
+from dagbell.contract.questions import Question
 from dagbell.core.batching import batches
 from dagbell.reading.ids import shown_id
 from dagbell_cli.common.asking import Function

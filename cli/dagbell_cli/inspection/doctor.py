@@ -3,17 +3,18 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 
 from dagbell.config import WorkflowConfig
+from dagbell.contract.answers import Check, DagParam, Timetable
 from dagbell.contract.names import WorkflowNames
-from dagbell.contract.questions import DOCTOR_EVENT, Check, DagParam, Timetable
+from dagbell.contract.questions import DOCTOR_EVENT
 from dagbell.contract.settings import SETTINGS_VARIABLE
 from dagbell.core.errors import ConfigError
 from dagbell.reading.shaping import Shaping
-from dagbell_cli.common.asking import Function, NoAnswerError, lambda_client
+from dagbell_cli.common.asking import Function, NoAnswerError
 from dagbell_cli.common.deployment import NO_FUNCTION, Deployment
 from dagbell_cli.common.failures import FAILURE, unless_denied
 from dagbell_cli.common.options import AsJson, ConfigPath, Name, OptionalWorkflow
@@ -22,9 +23,6 @@ from dagbell_cli.common.pauses import mappings_of, pause_of, queue_of
 from dagbell_cli.inspection.existing_queue import ExistingQueue, queue_checks
 from dagbell_cli.inspection.params import param_checks
 from dagbell_cli.inspection.timetable import timetable_checks
-
-if TYPE_CHECKING:
-    from mypy_boto3_lambda import LambdaClient
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
@@ -41,14 +39,11 @@ def doctor(
     chosen = [n for n in deployment.workflows(workflow) if n.existing_queue or not n.is_sensor]
     if not chosen:
         raise ConfigError(NO_FUNCTION)
-    client = lambda_client(deployment)
     reports = {}
     for names in chosen:
-        reports[names.workflow] = checks = (
-            [] if names.is_sensor else _examine(deployment, client, names)
-        )
+        reports[names.workflow] = checks = [] if names.is_sensor else _examine(deployment, names)
         if names.existing_queue:
-            checks += _examine_queue(deployment, client, names)
+            checks += _examine_queue(deployment, names)
         if not as_json:
             _show(names.workflow, checks)
     healthy = all(check.result != "failed" for checks in reports.values() for check in checks)
@@ -62,12 +57,12 @@ def doctor(
         raise typer.Exit(FAILURE)
 
 
-def _examine(deployment: Deployment, client: "LambdaClient", names: WorkflowNames) -> list[Check]:
+def _examine(deployment: Deployment, names: WorkflowNames) -> list[Check]:
     try:
-        checks = checks_in(Function(client, names).invoke(DOCTOR_EVENT))
+        checks = checks_in(Function(deployment, names).invoke(DOCTOR_EVENT))
     except NoAnswerError as error:
         return [Check("function", "failed", error.finding, error.fix)]
-    return [*checks, _mapping(deployment, client, names)]
+    return [*checks, _mapping(deployment, names)]
 
 
 def checks_in(answer: Mapping[str, Any]) -> list[Check]:
@@ -82,12 +77,12 @@ def checks_in(answer: Mapping[str, Any]) -> list[Check]:
     return checks
 
 
-def _mapping(deployment: Deployment, client: "LambdaClient", names: WorkflowNames) -> Check:
+def _mapping(deployment: Deployment, names: WorkflowNames) -> Check:
     resume = f"Run `dagbell resume {names.workflow}`"
     with unless_denied(f"{names.workflow} may be paused."):
         if pause := pause_of(deployment, names):
             return Check("mapping", "warning", f"It is {pause}", f"{resume} when that is over.")
-    states = {queue_of(each): each["State"] for each in mappings_of(client, names)}
+    states = {queue_of(each): each["State"] for each in mappings_of(deployment.functions, names)}
     if names.queue not in states:
         fix = "Deploy the workflow again."
         return Check("mapping", "failed", f"Nothing polls {names.queue}.", fix)
@@ -96,29 +91,25 @@ def _mapping(deployment: Deployment, client: "LambdaClient", names: WorkflowName
     return Check("mapping", "ok", f"Lambda polls {' and '.join(sorted(states))}.")
 
 
-def _examine_queue(
-    deployment: Deployment, client: "LambdaClient", names: WorkflowNames
-) -> list[Check]:
+def _examine_queue(deployment: Deployment, names: WorkflowNames) -> list[Check]:
     def attributes_of(url: str | None) -> dict[Any, str]:
-        sqs = deployment.sqs
-        return (
-            sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["All"])["Attributes"]
-            if url
-            else {}
-        )
+        if not url:
+            return {}
+        found = deployment.sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["All"])
+        return found["Attributes"]
 
     if not (url := deployment.find_queue(names.queue)):
-        finding = f"There is no queue {names.queue} in {client.meta.region_name}."
+        finding = f"There is no queue {names.queue} in {deployment.session.region_name}."
         return [Check("queue", "failed", finding, "Check queue_arn, and your AWS profile.")]
     attributes = attributes_of(url)
     dead_letters = attributes_of(deployment.find_queue(names.dead_letter_queue))
     arn = attributes["QueueArn"]
-    mappings = client.list_event_source_mappings(EventSourceArn=arn)["EventSourceMappings"]
-    pollers = {each["FunctionArn"].split(":")[6]: each for each in mappings}
+    listed = deployment.functions.list_event_source_mappings(EventSourceArn=arn)
+    pollers = {each["FunctionArn"].split(":")[6]: each for each in listed["EventSourceMappings"]}
     if deployment.config:
         workflow = deployment.config.workflows[names.workflow]
     else:
-        workflow = _as_deployed(client, names, pollers.get(names.base, {}), dead_letters)
+        workflow = _as_deployed(deployment, names, pollers.get(names.base, {}), dead_letters)
     dead_letter_arn = arn.removesuffix(names.queue) + names.dead_letter_queue
     queue = ExistingQueue(url, attributes, workflow, dead_letter_arn, dead_letters.get("Policy"))
     rivals = [
@@ -135,7 +126,7 @@ def _examine_queue(
 
 
 def _as_deployed(
-    client: "LambdaClient",
+    deployment: Deployment,
     names: WorkflowNames,
     mapping: Mapping[str, Any],
     dead_letters: Mapping[str, str],
@@ -144,7 +135,7 @@ def _as_deployed(
     key = dead_letters.get("KmsMasterKeyId") or None
     if names.is_sensor:
         return WorkflowConfig(mode="sensor", kms_key=key)
-    function = client.get_function_configuration(FunctionName=names.base)
+    function = deployment.functions.get_function_configuration(FunctionName=names.base)
     settings = json.loads(function["Environment"]["Variables"][SETTINGS_VARIABLE])
     window = mapping.get("MaximumBatchingWindowInSeconds", 0)
     return WorkflowConfig(

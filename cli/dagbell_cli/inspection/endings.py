@@ -11,11 +11,10 @@ from dagbell.core.errors import AWS_ERRORS, DagbellError
 from dagbell.core.runs import RUN_ID_PREFIX
 from dagbell.reading.ids import shown_id
 from dagbell.reading.shaping import unmet
-from dagbell.sqs.queue import Queue
-from dagbell_cli.common.asking import Function, lambda_client
+from dagbell_cli.common.asking import Function
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.failures import explain, unless_denied
-from dagbell_cli.common.output import some_of
+from dagbell_cli.common.output import some_of, with_detail
 from dagbell_cli.common.pauses import pause_of
 from dagbell_cli.common.times import written
 from dagbell_cli.common.windows import sentence_about, unfinished_windows, windows_named
@@ -38,7 +37,7 @@ class Endings:
     def __init__(self, deployment: Deployment, names: WorkflowNames) -> None:
         self._deployment = deployment
         self._names = names
-        self._function = Function(lambda_client(deployment), names)
+        self._function = Function(deployment, names)
 
     def after(self, steps: Sequence[Step]) -> Iterator[Ending]:
         """One for each run, and one for each event whose last step was not a run."""
@@ -96,7 +95,7 @@ class Endings:
 
     def _without_a_run(self, step: Step) -> tuple[str, str]:
         """The state, and the rest of a sentence about the event."""
-        why = f"{step.reason}" + (f" ({step.detail})" if step.detail else "")
+        why = with_detail(step.reason, step.detail)
         match step.outcome:
             case "deferred":
                 return self._deferred(step, why)
@@ -143,6 +142,5 @@ class Endings:
             suppress(DagbellError, *AWS_ERRORS),
             unless_denied("The message may have left its queue."),
         ):
-            urls = map(self._deployment.queue_url, queues)
-            return not any(Queue(self._deployment.sqs, url).depth().total for url in urls)
+            return not any(map(self._deployment.messages_in, queues))
         return False

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from dagbell.config import WorkflowConfig
-from dagbell.contract.questions import Check
+from dagbell.contract.answers import Check
 from dagbell.sqs.backoff import max_receive_count
 from dagbell.sqs.dead_letters import MAX_QUEUED_BYTES
 from dagbell_cli.inspection.queue_guards import guard_checks

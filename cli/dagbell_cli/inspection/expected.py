@@ -10,11 +10,12 @@ from zoneinfo import ZoneInfo
 
 import typer
 
-from dagbell.contract.questions import ExpectedId, Question
+from dagbell.contract.answers import ExpectedId
+from dagbell.contract.questions import Question
 from dagbell.core.errors import ConfigError
 from dagbell.reading.deadlines import Deadlines
 from dagbell.reading.screen import require_impersonal
-from dagbell_cli.common.asking import Function, Json, lambda_client
+from dagbell_cli.common.asking import Function, Json
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.failures import FAILURE
 from dagbell_cli.common.options import AsJson, ConfigPath, Name, WorkflowKey
@@ -51,7 +52,7 @@ def expected(
         _show_coming(deployment, workflow, coming, as_json=as_json)
         return
     (names,) = deployment.triggers(workflow)
-    function = Function(lambda_client(deployment), names)
+    function = Function(deployment, names)
     if excuse and why:
         _excuse(function, excuse, why, as_json=as_json)
     elif _show(list(answers_about_deadlines(function, start)), workflow, as_json=as_json):
@@ -103,14 +104,13 @@ def _excuse(function: Function, record_id: str, why: str, *, as_json: bool) -> N
     if as_json:
         show_json(answer)
     else:
-        say(f"Excused {', '.join(answer['excused'])}. The next watch will know.")
+        say(f"Excused {', '.join(answer['excused'])}. The alarm sees this within watch_minutes.")
 
 
 def _show_coming(deployment: Deployment, workflow: str, count: int, *, as_json: bool) -> None:
     if not deployment.config:
         raise ConfigError("--next reads the configuration file, so it does not go with --name.")
-    deployment.require_known(workflow)
-    settings = deployment.config.workflows[workflow]
+    settings = deployment.settings_of(workflow)
     if not (rules := settings.expecting):
         raise ConfigError(f"{workflow} expects nothing. Add [workflows.{workflow}.expect].")
     zone = settings.shaping.zone

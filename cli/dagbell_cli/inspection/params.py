@@ -13,10 +13,10 @@ from pydantic import JsonValue
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from dagbell.contract.questions import Check, DagParam
+from dagbell.contract.answers import Check, DagParam
 from dagbell.reading.shaping import Shaping
 from dagbell.reading.templates import Template
-from dagbell_cli.common.toml import as_toml
+from dagbell_cli.common.output import as_toml
 
 _LIKELY_TEMPLATES = {"bucket": "{bucket}", "key": "{key}", "id": "{id}"}
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from dagbell.contract.questions import Check
+from dagbell.contract.answers import Check
 from dagbell.contract.queue_policy import (
     ADMINISTERING,
     DENY_ADMINISTERING_SID,

@@ -8,7 +8,15 @@ from dagbell.contract.questions import WATCH_ADVICE
 from dagbell.core.deferrals import Defer
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.options import AsJson, ConfigPath, Name, OptionalWorkflow
-from dagbell_cli.common.output import counted, say, show_json, show_table, some_of, with_progress
+from dagbell_cli.common.output import (
+    counted,
+    say,
+    show_json,
+    show_table,
+    some_of,
+    with_detail,
+    with_progress,
+)
 from dagbell_cli.common.times import length_of
 from dagbell_cli.inspection.survey import Survey, WorkflowStatus
 
@@ -75,7 +83,7 @@ def _about_messages(status: WorkflowStatus) -> Iterator[tuple[str, str | None]]:
         yield f"{key}: Lambda does not poll its queue. Run `dagbell resume {key}`.", "red"
     waits = [each for each in status.waiting if each.reason != Defer.PAUSED]
     for wait in waits:
-        why = wait.reason + (f" ({wait.detail})" if wait.detail else "")
+        why = with_detail(wait.reason, wait.detail)
         age = length_of(wait.oldest_seconds)
         yield f"{key}: messages wait on {why}, the oldest for {age}.\n  {wait.advice}", "yellow"
     if status.oldest_seconds and not waits:

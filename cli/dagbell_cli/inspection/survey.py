@@ -16,8 +16,7 @@ from dagbell.contract.names import WorkflowNames, stack_alarm_prefix
 from dagbell.contract.questions import Question
 from dagbell.core.deferrals import Defer
 from dagbell.core.errors import AWS_ERRORS, DagbellError
-from dagbell.sqs.queue import Depth, Queue
-from dagbell_cli.common.asking import Function, Json, NoAnswerError, lambda_client
+from dagbell_cli.common.asking import Function, Json, NoAnswerError
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.failures import explain
 from dagbell_cli.common.pauses import Pause, all_mappings, mappings_of, pause_of
@@ -57,10 +56,10 @@ class Survey:
         self._deployment = deployment
         self._workflows = workflows
         self._is_large = len(workflows) > MAX_WORKFLOWS_IN_A_STACK
-        self._sqs = deployment.sqs  # Every client is made here, as threads must not make any.
+        # Every client is made here, as threads must not make any.
+        self._sqs, self._lambda = deployment.sqs, deployment.functions
         self._cloudwatch = deployment.session.client("cloudwatch")
         self._logs = deployment.session.client("logs")
-        self._lambda = lambda_client(deployment)
         self._alarms = self._all_alarms()
         self._turns = threading.Semaphore(_QUESTIONS_AT_ONCE)
         self._failed: list[str] = []
@@ -82,12 +81,12 @@ class Survey:
             yield from threads.map(self._status_of, self._workflows)
 
     def _status_of(self, names: WorkflowNames) -> WorkflowStatus:
-        depth = self._depth(names.queue)
+        depth = self._deployment.queue(names.queue).depth()
         status = WorkflowStatus(
             workflow=names.workflow,
             ready=depth.ready,
             in_flight=depth.hidden,
-            dead_letters=sum(self._depth(queue).total for queue in names.dead_letter_queues),
+            dead_letters=self._deployment.messages_in(*names.dead_letter_queues),
             alarms=self.alarms_under(names.alarm_prefix),
         )
         if not names.is_sensor:
@@ -121,12 +120,12 @@ class Survey:
                 status.windows = self._windows(names) if self._deployment.gathers(names) else None
 
     def _missing(self, names: WorkflowNames) -> list[str]:
-        answers = answers_about_deadlines(Function(self._lambda, names))
+        answers = answers_about_deadlines(Function(self._deployment, names))
         ids = (each for answer in answers for each in answer["ids"])
         return list(dict.fromkeys(each["id"] for each in ids if each["state"] == "missing"))
 
     def _windows(self, names: WorkflowNames) -> Json:
-        found = islice(unfinished_windows(Function(self._lambda, names)), _MAX_WINDOWS)
+        found = islice(unfinished_windows(Function(self._deployment, names)), _MAX_WINDOWS)
         overdue = [is_overdue(window) for window in found]
         is_complete = len(overdue) < _MAX_WINDOWS
         return {"open": len(overdue), "overdue": sum(overdue), "is_complete": is_complete}
@@ -154,7 +153,7 @@ class Survey:
                     f"Run `dagbell status {names.workflow}`."
                 )
             try:
-                return Function(self._lambda, names).ask(Question.SUMMARY)
+                return Function(self._deployment, names).ask(Question.SUMMARY)
             except NoAnswerError as error:
                 if error.reason in _COSTLY_FAILURES:
                     self._failed.append(names.workflow)
@@ -191,9 +190,6 @@ class Survey:
             AlarmNamePrefix=f"{self._deployment.name}/", PaginationConfig={"PageSize": 100}
         )
         return {alarm["AlarmName"]: alarm for page in pages for alarm in page["MetricAlarms"]}
-
-    def _depth(self, queue: str) -> Depth:
-        return Queue(self._sqs, self._deployment.queue_url(queue)).depth()
 
 
 @contextmanager

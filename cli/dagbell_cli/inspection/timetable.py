@@ -11,7 +11,7 @@ from itertools import islice, pairwise, takewhile
 from zoneinfo import ZoneInfo
 
 from dagbell.config.wildcards import declared_in
-from dagbell.contract.questions import Check, Timetable
+from dagbell.contract.answers import Check, Timetable
 from dagbell.core.reasons import RejectError
 from dagbell.reading.cron import is_cron, ticks
 from dagbell.reading.shaping import Shaping

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from dagbell.contract.questions import ListedWindow
+from dagbell.contract.answers import ListedWindow
 from dagbell.reading.ids import shown_id
 from dagbell_cli.common.asking import Function
 from dagbell_cli.common.deployment import Deployment

@@ -16,9 +16,9 @@ from dagbell.contract.names import WorkflowNames
 from dagbell.contract.questions import CATCH_UP_PREFIX, Question
 from dagbell.core.errors import ConfigError, DagbellError, PublishError
 from dagbell.core.runs import ENDED, ListedRun
-from dagbell.sqs.queue import Queue
 from dagbell_cli.common.asking import Function
 from dagbell_cli.common.deployment import Deployment
+from dagbell_cli.common.failures import resumable
 from dagbell_cli.common.listing import listed_runs
 from dagbell_cli.common.options import AsJson, ConfigPath, DryRun, WorkflowKey, Yes
 from dagbell_cli.common.output import confirm, counted, say, show_json, warn, with_progress
@@ -80,8 +80,7 @@ def catch_up(
 
 
 def _settings_of(deployment: Deployment, workflow: str) -> WorkflowConfig:
-    deployment.require_known(workflow)
-    settings = deployment.config.workflows[workflow] if deployment.config else WorkflowConfig()
+    settings = deployment.settings_of(workflow)
     if not any(source.bucket for source in settings.sources):
         raise ConfigError(
             f"{workflow} has no bucket among its sources, so there is nothing to list. To run a "
@@ -92,14 +91,10 @@ def _settings_of(deployment: Deployment, workflow: str) -> WorkflowConfig:
 
 def _queued_work(deployment: Deployment, names: WorkflowNames, written_at: float) -> Iterator[str]:
     """Nobody may look into the queues, so an object in one could not be told from a missed one."""
-
-    def depth(queue: str) -> int:
-        return Queue(deployment.sqs, deployment.queue_url(queue)).depth().total
-
     age = max(time.time() - written_at, 0)
     time.sleep(max(_SECONDS_FOR_A_NOTIFICATION - age, 0))
     for _ in range(_LOOKS_AT_A_BUSY_QUEUE):
-        if not (waiting := depth(names.queue)):
+        if not (waiting := deployment.messages_in(names.queue)):
             break
         time.sleep(1)
     else:
@@ -107,7 +102,7 @@ def _queued_work(deployment: Deployment, names: WorkflowNames, written_at: float
             f"The queue holds {counted(waiting, 'message')}, which may be for the same objects. "
             f"Try again once it is empty. `dagbell status {names.workflow}` says why they wait."
         )
-    if dead := sum(map(depth, names.dead_letter_queues)):
+    if dead := deployment.messages_in(*names.dead_letter_queues):
         yield (
             f"{counted(dead, 'dead letter')} may be for the same objects. Deal with what "
             f"`dagbell dlq list {names.workflow}` shows, and try again."
@@ -177,9 +172,5 @@ def _publish(plan: CatchUpPlan, count: int, deployment: Deployment, names: Workf
     """An event's identity is the object's ID and time, so an overlapping command repeats it."""
     events = ((each, f"{CATCH_UP_PREFIX}{int(at)}") for each, at in plan.to_publish())
     publisher = Publisher(deployment.queue_url(names.queue), client=deployment.sqs)
-    try:
+    with resumable(_REMEDY, PublishError):
         publisher.publish_many(with_progress(events, "Publishing", count), group=names.workflow)
-    except PublishError as error:
-        raise DagbellError(f"{error} {_REMEDY}") from None
-    except KeyboardInterrupt:
-        raise DagbellError(f"Interrupted. {_REMEDY}") from None

@@ -8,13 +8,14 @@ from typing import Annotated
 import typer
 
 from dagbell import Publisher
-from dagbell.config import DEFAULT_PATH, WorkflowConfig
-from dagbell.core.errors import ConfigError, DagbellError, PublishError
+from dagbell.config import DEFAULT_PATH
+from dagbell.core.errors import ConfigError, PublishError
 from dagbell.core.reasons import RejectError
 from dagbell.reading.ids import record_id
 from dagbell.reading.rules import ReadingRules
 from dagbell.reading.screen import screen_warning
 from dagbell_cli.common.deployment import Deployment
+from dagbell_cli.common.failures import resumable
 from dagbell_cli.common.options import (
     AsJson,
     Column,
@@ -68,17 +69,13 @@ def publish(
         raise ConfigError("Give either record IDs or --file.")
     if not file and (column or no_header or whole_lines or ids_per_run):
         raise ConfigError("--column, --no-header, --whole-lines and --ids-per-run go with --file.")
-    if whole_lines and column:
-        raise ConfigError("Give either --whole-lines or --column.")
+    layout = Layout(column, no_header, whole_lines)
     needs_no_deployment = dry_run and not (config or name or DEFAULT_PATH.exists())
     deployment = Deployment("", None) if needs_no_deployment else Deployment.chosen(config, name)
-    deployment.require_known(workflow)
-    # Without a configuration file, use the default settings.
-    settings = deployment.config.workflows[workflow] if deployment.config else WorkflowConfig()
+    settings = deployment.settings_of(workflow)
     rules, shaping = settings.reading_rules, settings.shaping
 
     if file:
-        layout = Layout(column, no_header, whole_lines)
         checked = read_ids(file, layout, rules.id_pattern, rules.screen)
     else:
         checked = _checked_arguments(record_ids or [], rules)
@@ -97,7 +94,9 @@ def publish(
             events = [(list(ids.record_ids()), event_id)]
         queue = deployment.workflow(workflow).queue
         publisher = Publisher(deployment.queue_url(queue), client=deployment.sqs)
-        sent = _send(publisher, events, group, event_id)
+        remedy = f"Run the command again with --event-id {event_id}, and nothing will run twice."
+        with resumable(remedy, PublishError):
+            sent = publisher.publish_many(events, group=group)
 
     if as_json:
         show_json({"queue": queue, "event_id": event_id, "count": ids.count, "events": sent})
@@ -131,13 +130,3 @@ def _warning_once(record_ids: Iterable[str], rules: ReadingRules) -> Iterator[st
 def _backfill_events(ids: Backfill, name: str, ids_per_event: int) -> Events:
     total = -(-ids.count // ids_per_event)
     return with_progress(ids.events(name, ids_per_event), "Publishing", total)
-
-
-def _send(publisher: Publisher, events: Events, group: str | None, event_id: str) -> int:
-    remedy = f"Run the command again with --event-id {event_id}, and nothing will run twice."
-    try:
-        return publisher.publish_many(events, group=group)
-    except PublishError as error:
-        raise DagbellError(f"{error} {remedy}") from None
-    except KeyboardInterrupt:
-        raise DagbellError(f"Interrupted. {remedy}") from None

@@ -8,14 +8,12 @@ from typing import Annotated
 
 import typer
 
-from dagbell.config import WorkflowConfig
 from dagbell.contract.names import WorkflowNames
 from dagbell.contract.questions import Question
 from dagbell.core.errors import ConfigError
 from dagbell.core.reasons import RejectError
 from dagbell.core.runs import ListedRun
 from dagbell.reading.shaping import Shaping
-from dagbell.sqs.queue import Queue
 from dagbell_cli.common.asking import Function
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.failures import unless_denied
@@ -111,13 +109,12 @@ def reconcile(
     as_json: AsJson = False,
 ) -> None:
     """Say which of a file's IDs succeeded, failed, are under way or never ran."""
-    if whole_lines and column:
-        raise ConfigError("Give either --whole-lines or --column.")
+    layout = Layout(column, no_header, whole_lines)
     start, _ = period(since)
     deployment = Deployment.chosen(config, name)
     function = Function.starting_runs(deployment, workflow)
-    settings = deployment.config.workflows[workflow] if deployment.config else WorkflowConfig()
-    rules, layout = settings.reading_rules, Layout(column, no_header, whole_lines)
+    settings = deployment.settings_of(workflow)
+    rules = settings.reading_rules
     with closing(sqlite3.connect("")) as database:
         record_ids = read_ids(file, layout, rules.id_pattern, rules.screen)
         checked = with_progress(as_sources_send_them(record_ids, settings), "Checking")
@@ -156,14 +153,10 @@ def _show(tally: _Tally, *, missing: bool, as_json: bool) -> None:
 
 def _cautions(deployment: Deployment, names: WorkflowNames) -> Iterator[str]:
     """Where an ID that is in no run may be, so that publishing it again would run it twice."""
-
-    def depth(queue: str) -> int:
-        return Queue(deployment.sqs, deployment.queue_url(queue)).depth().total
-
     with unless_denied("Missing IDs may be in the queue or in dead letters."):
-        if waiting := depth(names.queue):
+        if waiting := deployment.messages_in(names.queue):
             yield f"The queue holds {counted(waiting, 'message')}, whose IDs have not run yet."
-        if dead := sum(map(depth, names.dead_letter_queues)):
+        if dead := deployment.messages_in(*names.dead_letter_queues):
             yield (
                 f"Missing IDs may be in {counted(dead, 'dead letter')}: "
                 f"see `dagbell dlq list {names.workflow} --ids`."

@@ -16,6 +16,7 @@ from dagbell.core.runs import ENDED, digest
 from dagbell.reading.screen import require_impersonal
 from dagbell_cli.common.asking import Function, NoAnswerError
 from dagbell_cli.common.deployment import Deployment
+from dagbell_cli.common.failures import resumable
 from dagbell_cli.common.listing import listed_runs
 from dagbell_cli.common.options import AsJson, ConfigPath, DryRun, Name, WorkflowKey, Yes
 from dagbell_cli.common.output import confirm, counted, say, show_json, some_of, with_progress
@@ -100,7 +101,7 @@ def _carry_out(
     plan: ReplayPlan, unit: str, name: str, deployment: Deployment, function: Function
 ) -> int:
     runs, record_ids = plan.totals()
-    try:
+    with resumable(_REMEDY, PublishError, NoAnswerError):
         if unit == "date":
             return _rerun_dates(plan, name, function)
         # An event's ID must not depend on which run had its records: a repeated command finds them
@@ -114,10 +115,6 @@ def _carry_out(
         publisher = Publisher(deployment.queue_url(function.names.queue), client=deployment.sqs)
         total = record_ids if unit == "record" else runs
         return publisher.publish_many(with_progress(events, "Publishing", total))
-    except (PublishError, NoAnswerError) as error:
-        raise DagbellError(f"{error} {_REMEDY}") from None
-    except KeyboardInterrupt:
-        raise DagbellError(f"Interrupted. {_REMEDY}") from None
 
 
 def _rerun_dates(plan: ReplayPlan, name: str, function: Function) -> int:

@@ -79,8 +79,8 @@ def show_plan(plan: Json) -> None:
 def explain_hidden_ids(wanted: Json) -> None:
     if wanted.get("records") or wanted.get("events"):
         say(
-            "An ID that masking hides selects nothing. Try another ID that `dagbell trace` shows, "
-            "or --reason with --newer-than.",
+            "If masking hides that ID, it selects nothing. Try another ID that `dagbell trace` "
+            "shows, or --reason with --newer-than.",
             to_stderr=True,
         )
 

@@ -11,11 +11,9 @@ from dagbell.core.errors import ConfigError
 from dagbell.reading.rule_checks import rule_warnings
 from dagbell.reading.rules import ReadingRules
 from dagbell.reading.screen import screen_warning
-from dagbell_cli.airflow.api import CaBundle, Url, Username
 from dagbell_cli.common.failures import FAILURE
-from dagbell_cli.common.options import AsJson, ConfigPath, WorkflowKey, Yes
+from dagbell_cli.common.options import AsJson, CaBundle, ConfigPath, Url, Username, WorkflowKey, Yes
 from dagbell_cli.common.output import counted, show_json, warn
-from dagbell_cli.trying.running import chosen_airflow, run_samples
 from dagbell_cli.trying.samples import Sample, read_samples
 from dagbell_cli.trying.trials import Trial, try_samples
 from dagbell_cli.trying.views import show_trials
@@ -69,8 +67,12 @@ def try_(
     warnings = list(_warnings(trials, loaded.workflows[workflow].reading_rules))
     outcome = None
     if run:
-        target = chosen_airflow(loaded, workflow, url, username, ca_bundle, yes=yes)
-        outcome = run_samples(_sendable(samples, trials), target, timeout, to_stderr=as_json)
+        from dagbell_cli.trying import running  # noqa: PLC0415 (it needs boto3, which is slow)
+
+        target = running.chosen_airflow(loaded, workflow, url, username, ca_bundle, yes=yes)
+        outcome = running.run_samples(
+            _sendable(samples, trials), target, timeout, to_stderr=as_json
+        )
     if as_json:
         more = asdict(outcome) if outcome else {}
         show_json({"events": list(map(asdict, trials)), "warnings": warnings, **more})

@@ -156,9 +156,10 @@ def local_function(target: Target) -> Iterator[LocalFunction]:
     log: list[logging.LogRecord] = []
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, kept | _OWN_VARIABLES, clear=True))
-        from moto import mock_aws  # It reads some of those variables as it is imported.
+        # moto reads some of those variables as it is imported.
+        from dagbell_cli.trying.mocked_aws import mocked_aws
 
-        stack.enter_context(mock_aws())  # This also sets dummy credentials.
+        stack.enter_context(mocked_aws())
         # A filter that returns nothing keeps the line from being printed.
         stack.enter_context(patch.object(logging.getLogger("dagbell"), "filters", [log.append]))
         yield LocalFunction(target, log)

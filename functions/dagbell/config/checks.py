@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from dagbell.config.expect_checks import expect_mistakes
 from dagbell.config.regions import REGIONS_WITHOUT_OPERATORS, no_operators_in, region_of
 from dagbell.config.schema import (
     KEYS_OF_OUR_QUEUE,
@@ -160,6 +159,8 @@ def _watch_mistakes(workflow: WorkflowConfig) -> Iterator[str]:
         yield "watch_minutes: must divide an hour, as 1, 5, 10, 15, 30 and 60 do."
     # The IDs are held against id_format, which must be sound for that.
     if workflow.expect and not any(shaping_mistakes(workflow)):
+        from dagbell.config.expect_checks import expect_mistakes  # noqa: PLC0415 (croniter is slow)
+
         yield from expect_mistakes(workflow, workflow.expect)
 
 

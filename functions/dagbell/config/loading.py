@@ -8,10 +8,15 @@ from typing import Any
 from pydantic import ValidationError
 
 from dagbell.config.checks import mistakes
-from dagbell.config.defaults import with_defaults
 from dagbell.config.explaining import explain
 from dagbell.config.files import File, holder_of, read_table, with_bases
-from dagbell.config.schema import Config
+from dagbell.config.schema import (
+    KEYS_OF_OUR_QUEUE,
+    KEYS_THAT_DO_NOT_APPLY,
+    Config,
+    Table,
+    WorkflowConfig,
+)
 from dagbell.contract.settings import laid_over
 from dagbell.core.errors import ConfigError
 
@@ -25,7 +30,7 @@ def load_config(path: Path) -> Config:
 def parse_config(table: Mapping[str, object], path: Path | None = None) -> Config:
     """Check a configuration. Relative paths in it are resolved from the folder of `path`."""
     files = with_bases(File(path, table))
-    config = with_defaults(_validated(files))
+    config = _with_defaults(_validated(files))
     if problems := list(mistakes(config)):
         raise _needs_fixing(files, problems)
     return config
@@ -46,6 +51,35 @@ def _validated(files: Sequence[File]) -> Config:
         return Config.model_validate(table, context=path and path.parent)
     except ValidationError as error:
         raise _needs_fixing(files, map(explain, error.errors())) from None
+
+
+def _with_defaults(config: Config) -> Config:
+    """Gives each workflow the keys of [defaults] that it does not set itself."""
+    workflows = {key: _completed(each, config.defaults) for key, each in config.workflows.items()}
+    return config.model_copy(update={"workflows": workflows})
+
+
+def _completed(own: WorkflowConfig, defaults: WorkflowConfig) -> WorkflowConfig:
+    """A default that cannot apply to this kind of workflow is left out, and is no mistake."""
+    whole = defaults.model_copy(update=_given(own))
+    unfit = KEYS_THAT_DO_NOT_APPLY[whole.mode]
+    if whole.queue_arn:
+        unfit |= KEYS_OF_OUR_QUEUE
+    if not whole.id_format:
+        unfit |= {"if_other_format"}
+    if not whole.logical_date:
+        unfit |= {"data_interval"}
+    inherited = {key: value for key, value in _given(defaults).items() if key not in unfit}
+    tables = {
+        "airflow": defaults.airflow.model_copy(update=_given(own.airflow)),
+        "tags": defaults.tags | own.tags,
+    }
+    merged = {key: table for key, table in tables.items() if key in inherited}
+    return own.model_copy(update=inherited | _given(own) | merged)
+
+
+def _given(table: Table) -> dict[str, Any]:
+    return {key: getattr(table, key) for key in table.model_fields_set}
 
 
 def _needs_fixing(files: Sequence[File], problems: Iterable[str]) -> ConfigError:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from dagbell.config.expect_checks import expect_risks
 from dagbell.config.regions import region_of
 from dagbell.config.schema import TIMEOUTS_PER_VISIBILITY, Config, WorkflowConfig
 from dagbell.config.shaping_checks import shaping_risks
@@ -77,6 +76,8 @@ def _workflow_risks(workflow: WorkflowConfig) -> Iterator[str]:
         return
     yield from shaping_risks(workflow)
     if workflow.expect:
+        from dagbell.config.expect_checks import expect_risks  # noqa: PLC0415 (croniter is slow)
+
         yield from expect_risks(workflow, workflow.expect)
     if workflow.retry_hours * 60 <= workflow.alarm_after_minutes:
         yield (

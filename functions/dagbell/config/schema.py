@@ -8,7 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 from dagbell.config import values
 from dagbell.config.wildcards import expected_id, until_entry
 from dagbell.contract.names import Mode, WorkflowNames
-from dagbell.contract.settings import Delivery, OutboxLocation, RelaySettings, Route
+from dagbell.contract.settings import Delivery
+from dagbell.contract.shared_settings import OutboxLocation, RelaySettings, Route
 from dagbell.contract.tables import DEFAULT_OUTBOX_TABLE
 from dagbell.core.errors import ConfigError
 from dagbell.reading.rules import Expecting, ReadingRules

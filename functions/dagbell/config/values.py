@@ -3,7 +3,6 @@
 import difflib
 import ipaddress
 import re
-import ssl
 from collections.abc import Callable
 from datetime import date
 from importlib import resources
@@ -70,6 +69,8 @@ def is_loopback(url: str) -> bool:
 
 
 def _certificates(path: str) -> str:
+    import ssl  # noqa: PLC0415 (slow to import)
+
     try:
         ssl.create_default_context(cafile=path)
     except ssl.SSLError:

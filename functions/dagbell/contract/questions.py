@@ -1,9 +1,8 @@
-"""What the CLI and the schedule ask a workflow's function by invoking it, and what it answers."""
+"""What the CLI and the schedule ask a workflow's function by invoking it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any
 
 QUESTION_KEY = "dagbell"
 DOCTOR_EVENT = {QUESTION_KEY: "doctor"}
@@ -47,36 +46,6 @@ def event_for(question: Question, **about: object) -> dict[str, object]:
 
 
 @dataclass(frozen=True, slots=True)
-class Check:
-    """One line of `dagbell doctor`."""
-
-    name: str
-    result: Literal["ok", "warning", "failed"]
-    finding: str
-    fix: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class DagParam:
-    """One of a DAG's params. Its default's value stays in the function, as it could be private."""
-
-    name: str
-    schema: dict[str, Any]
-    has_default: bool
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Timetable:
-    """What Airflow shows of a DAG's own schedule. Times are in ISO format."""
-
-    summary: str | None  # A cron expression or other words for it. None if it takes no dates.
-    default_timezone: str  # Airflow shows this as each DAG's zone, whatever zone the DAG has.
-    is_airflow_2: bool
-    start_date: str | None
-    intervals: Sequence[Sequence[str]]  # Of its next run and of some past ones, newest first.
-
-
-@dataclass(frozen=True, slots=True)
 class WatchEvent:
     """What a workflow's schedule tells its function."""
 
@@ -85,27 +54,3 @@ class WatchEvent:
     # The workflow's place among those of its stack. Without one, the watch logs in at once.
     turn: int | None = None
     watches: int = 0  # How many the stack has. Without the stack's own alarms, it is 0.
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ListedWindow:
-    """A window that has yet to become a run or a dead letter."""
-
-    name: str  # It is also the ID that its run will have.
-    key: str
-    state: str  # Open, closed or refused.
-    record_ids: list[str]
-    missing: list[str]
-    closes_at: float
-    is_behind_another: bool  # With one_at_a_time, the key's last run has to end first.
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ExpectedId:
-    """What has become of one ID at one deadline."""
-
-    due: float
-    id: str
-    state: Literal["on_time", "late", "missing", "excused"]
-    came_at: float | None = None
-    why: str | None = None  # It is excused.

@@ -1,11 +1,10 @@
 """The passing of time, and the time that is left in an invocation."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True, slots=True)
-class Timing:
+class Timing(NamedTuple):
     """Tests and simulations give their own."""
 
     clock: Callable[[], float]

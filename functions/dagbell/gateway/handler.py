@@ -3,7 +3,6 @@
 import base64
 import json
 import logging
-import secrets
 import time
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -14,10 +13,8 @@ import boto3
 from botocore.config import Config
 
 from dagbell.contract.repairs import DLQ, BadRequestError, RefusedError
-from dagbell.contract.settings import (
-    GatewaySettings,
-    load_settings,
-)
+from dagbell.contract.settings import load_settings
+from dagbell.contract.shared_settings import GatewaySettings
 from dagbell.core.errors import AWS_ERRORS, silence_libraries, where_it_happened
 from dagbell.gateway.common.items import Target
 from dagbell.gateway.common.store import Store
@@ -71,17 +68,13 @@ def wire(settings: GatewaySettings, clock: Callable[[], float]) -> Services:
         database=database,
         notify=notify,
         clock=clock,
-        new_id=lambda: secrets.token_hex(6),
     )
 
 
 def respond(services: Services, event: Mapping[str, Any]) -> dict[str, Any]:
-    status: HTTPStatus
+    status = HTTPStatus.OK
     try:
-        status, body = (
-            HTTPStatus.OK,
-            answer(services, _caller(event, services.settings), _body(event)),
-        )
+        body = answer(services, _caller(event, services.settings), _body(event))
     except RefusedError as error:
         status, body = HTTPStatus.CONFLICT, {"error": error.code, "message": str(error)}
     except Exception as error:  # noqa: BLE001 (Lambda would log its text, which may quote a body)

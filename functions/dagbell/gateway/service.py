@@ -71,12 +71,11 @@ def _sql(call: Call) -> Json:
 
 
 def _continue(call: Call) -> Json:
-    sweeper, target = call.sweeper(call.operated(call.request.workflow))
+    sweeper = call.sweeper(call.operated(call.request.workflow))
     sweep = sweeper.resume(call.request.sweep, call.person.arn)
     call.known["action"] = sweep.job["kind"]
-    if sweep.job["kind"] == "execute":
-        return changes.step(call, sweeper, target, sweep)
-    return surveys.step(call, sweeper, sweep)
+    step = changes.step if sweep.job["kind"] == "execute" else surveys.step
+    return step(call, sweeper, sweep)
 
 
 def _audit(call: Call) -> Json:

@@ -18,7 +18,7 @@ from google.cloud.spanner_v1.database import Database as SpannerDatabase
 from google.cloud.spanner_v1.transaction import Transaction
 from typing_extensions import override
 
-from dagbell.contract.settings import OutboxLocation
+from dagbell.contract.shared_settings import OutboxLocation
 from dagbell.core.errors import ConfigError, SpannerError
 from dagbell.outbox.sql import statement
 
@@ -60,6 +60,10 @@ class Database:
             self._database = self._open()
         self._table = location.table
         self._timeout_seconds = timeout_seconds
+
+    def now(self) -> int:
+        """The database's time, in microseconds."""
+        return int(self.read("now")[0][0])
 
     def read(self, name: str, **values: object) -> Rows:
         return self.read_built(name, {}, values)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import boto3
 
-from dagbell.contract.settings import RelaySettings, load_settings
+from dagbell.contract.settings import load_settings
+from dagbell.contract.shared_settings import RelaySettings
 from dagbell.outbox.worker import Worker
 
 if TYPE_CHECKING:

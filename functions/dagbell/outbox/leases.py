@@ -56,8 +56,7 @@ class Leases:
         self._lease_seconds = lease_seconds
 
     def now(self) -> int:
-        """The database's time, in microseconds."""
-        return int(self._database.read("now")[0][0])
+        return self._database.now()
 
     def due_shards(self, by: int) -> list[int]:
         return [shard for (shard,) in self._database.read("due_shards", by=by)]

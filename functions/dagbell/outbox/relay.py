@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import chain, groupby
 from operator import attrgetter
 
-from dagbell.contract.settings import Route
+from dagbell.contract.shared_settings import Route
 from dagbell.core.batching import batches
 from dagbell.core.errors import PublishError
 from dagbell.core.reasons import Ignore, Reject, Unsent
@@ -37,13 +37,11 @@ class Relay:
         routes: Mapping[str, Route],
         publisher_of: Callable[[str], Publisher],
         report: Report,
-        shuffle: Callable[[list[int]], None] = random.shuffle,
     ) -> None:
         self._leases = leases
         self._routes = routes
         self._publisher_of = publisher_of
         self._report = report
-        self._shuffle = shuffle
 
     def work_off(self, should_stop: Callable[[], bool]) -> Counter[str]:
         """Relay the rows that are due now, and return their counts by status.
@@ -53,7 +51,7 @@ class Relay:
         statuses: Counter[str] = Counter()
         start = self._leases.now()
         while not should_stop() and (shards := self._leases.due_shards(start)):
-            self._shuffle(shards)  # Keeps workers out of each other's way.
+            random.shuffle(shards)  # Keeps workers out of each other's way.
             for shard in shards:
                 if not should_stop():
                     statuses += self.relay(self._leases.claim(shard, start), should_stop)

@@ -6,7 +6,7 @@ from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
 from dagbell.contract.metrics import NAMESPACE, OutboxMetric, stack_dimensions
-from dagbell.contract.settings import RelaySettings
+from dagbell.contract.shared_settings import RelaySettings
 from dagbell.core.errors import SpannerError
 from dagbell.outbox.leases import Health, Row, Settlement
 from dagbell.reading.ids import loggable_event_id

@@ -9,7 +9,7 @@ from functools import cache
 import boto3
 from botocore.config import Config
 
-from dagbell.contract.settings import RelaySettings
+from dagbell.contract.shared_settings import RelaySettings
 from dagbell.core.errors import SpannerError, silence_libraries
 from dagbell.outbox.database import Database
 from dagbell.outbox.leases import Leases

@@ -1,8 +1,7 @@
 """Finds a payload's record IDs and its identity."""
 
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from dagbell.core.reasons import Ignore, Reject, RejectError
 from dagbell.core.runs import Event
@@ -15,8 +14,7 @@ from dagbell.reading.records import is_binary_content
 from dagbell.reading.rules import ReadingRules
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+class Reading(NamedTuple):
     """One event read from a message. If `skip` is set, `event` holds only the valid IDs."""
 
     event: Event

@@ -7,7 +7,7 @@ A call that fails as a whole raises boto3's error.
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from dagbell.core.batching import batches
 from dagbell.sqs.messages import MAX_BATCH_ENTRIES, MAX_MESSAGE_BYTES, Message, Outgoing
@@ -18,14 +18,12 @@ if TYPE_CHECKING:
 Key = TypeVar("Key", bound=Hashable)
 
 
-@dataclass(frozen=True, slots=True)
-class Unconfirmed:
+class Unconfirmed(NamedTuple):
     code: str = "Unconfirmed"
     is_senders_fault: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Depth:
+class Depth(NamedTuple):
     ready: int
     hidden: int  # Received by somebody, and neither deleted nor visible again.
 

@@ -1,6 +1,7 @@
 """Who may do what to a queue, beyond the trigger's own grants."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from aws_cdk import Stack
 from aws_cdk import aws_iam as iam
@@ -15,7 +16,7 @@ from dagbell.contract.queue_policy import (
     READING,
 )
 from dagbell.core.errors import ConfigError
-from dagbell_cdk.common.deployment_role import deployment_role
+from dagbell_cdk.common.own_stack import deployment_role
 
 KEY_USE = ["kms:Decrypt", "kms:GenerateDataKey"]
 SENDING = ["sqs:SendMessage", "sqs:GetQueueUrl", "sqs:GetQueueAttributes"]
@@ -71,25 +72,36 @@ class Guard:
     def __init__(self, queue: sqs.Queue, admin_roles: Sequence[str]) -> None:
         admins = admins_of(Stack.of(queue), admin_roles)
         self._readers = admins
-        self._reading = _deny(queue, DENY_READING_SID, READING, admins)
-        _deny(queue, DENY_ADMINISTERING_SID, ADMINISTERING, admins)
+        self._reading = deny_to_all_but(admins, READING, queue.queue_arn, DENY_READING_SID)
+        queue.add_to_resource_policy(self._reading)
+        queue.add_to_resource_policy(
+            deny_to_all_but(admins, ADMINISTERING, queue.queue_arn, DENY_ADMINISTERING_SID)
+        )
 
     def admit_reader(self, role_arn: str) -> None:
         self._readers = [role_arn, *self._readers]
         self._reading.add_condition("ArnNotEquals", {"aws:PrincipalArn": self._readers})
 
 
-def _deny(queue: sqs.Queue, sid: str, actions: list[str], exempt: list[str]) -> iam.PolicyStatement:
-    statement = iam.PolicyStatement(
+def deny_to_all_but(
+    exempt: str | list[str], actions: Sequence[str], resource: str, sid: str | None = None
+) -> iam.PolicyStatement:
+    return iam.PolicyStatement(
         sid=sid,
         effect=iam.Effect.DENY,
         principals=[iam.AnyPrincipal()],
         actions=actions,
-        resources=[queue.queue_arn],
+        resources=[resource],
         conditions={"ArnNotEquals": {"aws:PrincipalArn": exempt}},
     )
-    queue.add_to_resource_policy(statement)
-    return statement
+
+
+def let_send(queue: sqs.IQueue, senders: Sequence[iam.IPrincipal], **options: Any) -> None:  # noqa: ANN401
+    """`options` are those of the statement that this adds to the queue's policy."""
+    options.setdefault("actions", ["sqs:SendMessage"])
+    queue.add_to_resource_policy(
+        iam.PolicyStatement(principals=senders, resources=[queue.queue_arn], **options)
+    )
 
 
 def principals(accounts_and_roles: Sequence[str]) -> list[iam.ArnPrincipal]:
@@ -105,14 +117,7 @@ def add_producer_role(
     """Producers may send as themselves, or assume this role, which can do nothing else."""
     if not producers:
         return None
-    queue.add_to_resource_policy(
-        iam.PolicyStatement(
-            sid="ProducersSend",
-            principals=principals(producers),
-            actions=SENDING,
-            resources=[queue.queue_arn],
-        )
-    )
+    let_send(queue, principals(producers), sid="ProducersSend", actions=SENDING)
     statements = [allow(SENDING, [queue.queue_arn]), *key_use(queue)]
     return add_assumable_role(scope, "ProducerRole", producers, statements)
 

@@ -1,8 +1,8 @@
-"""What an account may demand of every role and every log group."""
+"""What an account may demand of every role and every log group, and cdk-nag of any resource."""
 
 from typing import cast
 
-from aws_cdk import RemovalPolicy, Stack
+from aws_cdk import Acknowledgment, RemovalPolicy, Stack, Validations
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_logs as logs
 from constructs import Construct
@@ -10,6 +10,10 @@ from constructs import Construct
 from dagbell.config import LogsConfig
 from dagbell.config.values import is_deferred
 from dagbell_cdk.common.access import KEY_USE, allow_key
+
+
+def acknowledge(scope: Construct, finding: str, reason: str) -> None:
+    Validations.of(scope).acknowledge(Acknowledgment(id=f"AwsSolutions-{finding}", reason=reason))
 
 
 def set_boundary(role: iam.Role | None, policy: str | None) -> None:

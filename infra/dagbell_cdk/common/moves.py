@@ -1,11 +1,12 @@
 """Fails a deployment that changes a workflow's `stack`, before any stack has given it up."""
 
-from aws_cdk import Acknowledgment, CustomResource, Duration, Fn, Validations
+from aws_cdk import CustomResource, Duration, Fn
 from constructs import Construct
 
 from dagbell.config import Config
 from dagbell_cdk.common.access import allow
 from dagbell_cdk.common.functions import add_function
+from dagbell_cdk.common.house_rules import acknowledge
 
 _STACKS = "arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/"
 
@@ -24,8 +25,7 @@ def refuse_moves(scope: Construct, config: Config) -> None:
         timeout=Duration.minutes(5),
     )
     for arn in arns:
-        finding = f"AwsSolutions-IAM5[Resource::{arn.replace('${', '<').replace('}', '>')}]"
-        reason = "A stack's ARN ends with a random ID."
-        Validations.of(role).acknowledge(Acknowledgment(id=finding, reason=reason))
+        finding = f"IAM5[Resource::{arn.replace('${', '<').replace('}', '>')}]"
+        acknowledge(role, finding, "A stack's ARN ends with a random ID.")
     properties = {"Name": config.name, "Stacks": config.stacks}
     CustomResource(scope, "Stacks", service_token=function.function_arn, properties=properties)

@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from aws_cdk import Acknowledgment, CfnOutput, Stack, Validations
+from aws_cdk import CfnOutput, Stack
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
@@ -10,6 +10,7 @@ from constructs import Construct
 
 from dagbell.config import NetworkConfig
 from dagbell_cdk.common.access import allow
+from dagbell_cdk.common.house_rules import acknowledge
 from dagbell_cdk.common.own_stack import fingerprint, main_stack_of, once
 
 # https://docs.aws.amazon.com/lambda/latest/dg/configuration-vpc.html
@@ -40,17 +41,12 @@ def interface_statements() -> list[iam.PolicyStatement]:
 
 
 def attach_to_network(function: lambda_.Function, role: iam.Role, network: NetworkConfig) -> None:
-    Validations.of(role).acknowledge(
-        Acknowledgment(
-            id="AwsSolutions-IAM5[Resource::*]",
-            reason="Lambda needs its network interface actions on every resource.",
-        )
-    )
+    reason = "Lambda needs its network interface actions on every resource."
+    acknowledge(role, "IAM5[Resource::*]", reason)
     stack = main_stack_of(function)  # Airflow then needs to admit only one group.
     groups = network.security_group_ids or [_own_group(stack, network).attr_group_id]
-    cast(
-        "lambda_.CfnFunction", function.node.default_child
-    ).vpc_config = lambda_.CfnFunction.VpcConfigProperty(
+    resource = cast("lambda_.CfnFunction", function.node.default_child)
+    resource.vpc_config = lambda_.CfnFunction.VpcConfigProperty(
         subnet_ids=network.subnet_ids, security_group_ids=groups
     )
 

@@ -1,13 +1,21 @@
 """How resources that hold data are created and kept."""
 
-from aws_cdk import Acknowledgment, RemovalPolicy, Validations
+from collections.abc import Sequence
+
+from aws_cdk import RemovalPolicy
 from aws_cdk import aws_dynamodb as dynamodb
 from constructs import Construct
 
 from dagbell.contract.tables import EXPIRY, KEY
+from dagbell_cdk.common.access import deny_to_all_but
+from dagbell_cdk.common.house_rules import acknowledge
 
 # The resource stays when it leaves the stack, but a failed first deployment still removes it.
 KEEP = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE
+TABLE_WRITES = (
+    *("PutItem", "UpdateItem", "DeleteItem", "BatchWriteItem"),
+    *("PartiQLInsert", "PartiQLUpdate", "PartiQLDelete"),
+)
 
 
 def add_table(
@@ -22,5 +30,11 @@ def add_table(
         time_to_live_attribute=EXPIRY,
         removal_policy=removal_policy,
     )
-    Validations.of(table).acknowledge(Acknowledgment(id="AwsSolutions-DDB3", reason=why_no_backup))
+    acknowledge(table, "DDB3", why_no_backup)
     return table
+
+
+def reserve_table(table: dynamodb.Table, actions: Sequence[str], exempt: str | list[str]) -> None:
+    """A table's policy cannot refer to the table's own ARN. There, "*" is it with its indexes."""
+    denied = [f"dynamodb:{each}" for each in actions]
+    table.add_to_resource_policy(deny_to_all_but(exempt, denied, "*"))

@@ -13,8 +13,8 @@ from typing import Any
 from aws_cdk import App, CfnOutput, CliCredentialsStackSynthesizer, Stack, cx_api
 
 from dagbell.config import Config
-from dagbell_cdk.common.deployment_role import DEPLOYER
 from dagbell_cdk.common.limits import MAX_TEMPLATE_BYTES
+from dagbell_cdk.common.own_stack import DEPLOYER
 from dagbell_cdk.stack import synthesise
 from dagbell_cdk.workflow.construct import Workflow
 

@@ -29,6 +29,11 @@ _HOUR = 60
 _DAY = 24 * _HOUR  # An alarm can look back further only with periods of an hour or more.
 # Such an alarm needs all its periods, as AWS is unclear about "1 of 4" when three are missing.
 KEEPS_STATE = {"treat_missing_data": cloudwatch.TreatMissingData.IGNORE}
+RINGS_ON_SILENCE = {
+    "comparison_operator": cloudwatch.ComparisonOperator.LESS_THAN_THRESHOLD,
+    "threshold": 1,
+    "treat_missing_data": cloudwatch.TreatMissingData.BREACHING,
+}
 # The first release had these in the outer stack. Their fixed names would clash if they moved.
 _IN_THE_OUTER_STACK = {
     "dead-letters",
@@ -42,20 +47,15 @@ _IN_THE_OUTER_STACK = {
 
 
 @dataclass(frozen=True)
-class _Plan:
+class Plan:
     kind: str
     metric: cloudwatch.IMetric
     advice: str
-    options: Mapping[str, Any] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)  # Those of cloudwatch.Alarm.
 
 
 def add_alarm(
-    scope: Construct,
-    name: str,
-    metric: cloudwatch.IMetric,
-    description: str,
-    topic: sns.ITopic | None,
-    **options: Any,  # noqa: ANN401 (those of cloudwatch.Alarm)
+    scope: Construct, prefix: str, plan: Plan, topic: sns.ITopic | None
 ) -> cloudwatch.Alarm:
     """Unless told otherwise, it rings on any value above zero."""
     usual: dict[str, Any] = {
@@ -67,11 +67,11 @@ def add_alarm(
     }
     alarm = cloudwatch.Alarm(
         scope,
-        f"{name.rpartition('/')[2]}-alarm",
-        alarm_name=name,
-        alarm_description=description,
-        metric=metric,
-        **usual | options,
+        f"{plan.kind}-alarm",
+        alarm_name=prefix + plan.kind,
+        alarm_description=plan.advice,
+        metric=plan.metric,
+        **{**usual, **plan.options},
     )
     if topic:
         alarm.add_alarm_action(actions.SnsAction(topic))
@@ -93,26 +93,21 @@ def add_alarms(
     if workflow.gather:
         plans.append(_about_windows(signals, has_stack_alarms=watches_in(scope) > 0))
     plans += _about_producers(signals)
-    return {
-        names.alarm(plan.kind): add_alarm(
-            scope if plan.kind in _IN_THE_OUTER_STACK else nested_scope_of(scope, names, workflow),
-            names.alarm(plan.kind),
-            plan.metric,
-            plan.advice,
-            topic,
-            **plan.options,
-        )
-        for plan in plans
-    }
+    alarms = {}
+    for plan in plans:
+        is_outer = plan.kind in _IN_THE_OUTER_STACK
+        home = scope if is_outer else nested_scope_of(scope, names, workflow)
+        alarms[names.alarm(plan.kind)] = add_alarm(home, names.alarm_prefix, plan, topic)
+    return alarms
 
 
-def _throughout(periods: int) -> dict[str, Any]:
+def throughout(periods: int) -> dict[str, Any]:
     return {"evaluation_periods": periods, "datapoints_to_alarm": periods}
 
 
-def _about_dead_letters(signals: Signals) -> Iterator[_Plan]:
+def _about_dead_letters(signals: Signals) -> Iterator[Plan]:
     names = signals.names
-    yield _Plan(
+    yield Plan(
         "dead-letters",
         signals.dead_letters(),
         f"Messages are in {names.dead_letter_queue}, and their runs have not started. Read "
@@ -121,24 +116,24 @@ def _about_dead_letters(signals: Signals) -> Iterator[_Plan]:
     )
     # SQS's age metric skips a message once it has been received three times, and each listing is a
     # receive. A listing also hides the letters for a moment, so each hour counts by its maximum.
-    yield _Plan(
+    yield Plan(
         "dead-letters-expiring",
         signals.every(_HOUR).dead_letters(),
         f"{names.dead_letter_queue} has held messages for 7 days, and SQS can silently delete "
         f"them from the 9th. Read their ages with `dagbell dlq list {names.workflow}`, then "
         "redrive or delete them.",
-        _throughout(7 * 24),
+        throughout(7 * 24),
     )
 
 
-def _about_waiting(signals: Signals, *, has_stack_alarms: bool) -> _Plan:
+def _about_waiting(signals: Signals, *, has_stack_alarms: bool) -> Plan:
     names, workflow = signals.names, signals.workflow
     limit = workflow.alarm_after_minutes * 60
     waited = f"A message has waited over {workflow.alarm_after_minutes} minutes."
     if names.is_sensor:
         advice = "Read its sensor's log in Airflow, and check that a run is waiting for it."
         unread = signals.ages()["unread"]
-        return _Plan("waiting-too-long", unread, f"{waited} {advice}", {"threshold": limit})
+        return Plan("waiting-too-long", unread, f"{waited} {advice}", {"threshold": limit})
     afterwards = (
         f"`dagbell doctor {names.workflow}` says how long {names.queue} keeps messages."
         if names.existing_queue
@@ -161,7 +156,7 @@ def _about_waiting(signals: Signals, *, has_stack_alarms: bool) -> _Plan:
         metrics["down"] = signals.own(Metric.AIRFLOW_DOWN)
         is_known += " AND FILL(down,0) == 0"
         limit += _SECONDS_TO_REPORT_AN_OUTAGE
-    return _Plan(
+    return Plan(
         "waiting-too-long",
         signals.math(f"IF({is_known}, {age})", metrics, "oldest message"),
         f"{waited} Read why with `dagbell status {names.workflow}`, and fix the cause. "
@@ -171,9 +166,9 @@ def _about_waiting(signals: Signals, *, has_stack_alarms: bool) -> _Plan:
     )
 
 
-def _about_the_function(signals: Signals) -> Iterator[_Plan]:
+def _about_the_function(signals: Signals) -> Iterator[Plan]:
     names, faults = signals.names, signals.faults()
-    yield _Plan(
+    yield Plan(
         "function-failing",
         signals.math(filled("SUM", faults), faults, "faults"),
         f"The function {names.base} crashed, timed out, was throttled or could not write to "
@@ -188,19 +183,19 @@ def _about_the_function(signals: Signals) -> Iterator[_Plan]:
         "received": signals.of_queue("NumberOfMessagesReceived", "Sum"),
     }
     # Without FILL on `ready`, a period that SQS has not reported yet is missing, and not healthy.
-    yield _Plan(
+    yield Plan(
         "not-polling",
         signals.math("IF(ready > 0, FILL(received,0) == 0, 0)", polling, "unread"),
         f"Messages wait in {names.queue}, and the function has got none for {minutes} minutes. "
         f"Run `dagbell status {names.workflow}`. If the workflow was paused, that says by whom and "
         "why, and `dagbell resume` ends it. Otherwise check the function's event source mapping.",
-        _throughout(math.ceil(minutes / PERIOD_MINUTES)),
+        throughout(math.ceil(minutes / PERIOD_MINUTES)),
     )
 
 
-def _about_airflow(signals: Signals) -> Iterator[_Plan]:
+def _about_airflow(signals: Signals) -> Iterator[Plan]:
     key, workflow = signals.names.workflow, signals.workflow
-    yield _Plan(
+    yield Plan(
         "credentials-refused",
         signals.every(max(signals.minutes, workflow.watch_minutes)).own(Metric.CREDENTIALS_REFUSED),
         "The function cannot sign in to Airflow, or may not start "
@@ -210,32 +205,32 @@ def _about_airflow(signals: Signals) -> Iterator[_Plan]:
     if not signals.is_watched:
         return
     watched = signals.every(workflow.watch_minutes)
-    yield _Plan(
+    yield Plan(
         "dag-paused",
         watched.own(Metric.DAG_PAUSED, "Maximum"),
         f"{workflow.dag_id} is paused, so its runs are queued and do not execute. Unpause it "
         "in Airflow when it is safe to. dagbell never does.",
-        _throughout(1) | KEEPS_STATE,
+        throughout(1) | KEEPS_STATE,
     )
-    yield _Plan(
+    yield Plan(
         "runs-stuck",
         watched.own(Metric.STUCK_RUNS, "Maximum"),
         f"A run of {workflow.dag_id} has been queued for {workflow.alarm_after_minutes} minutes, "
         f"or has hung. Run `dagbell doctor {key}`, then check Airflow's scheduler, and whether "
         "running runs fill the DAG's max_active_runs.",
-        _throughout(2) | KEEPS_STATE,
+        throughout(2) | KEEPS_STATE,
     )
     if workflow.alarm_on_failed_runs:
-        yield _Plan(
+        yield Plan(
             "runs-failing",
             watched.own(Metric.RUNS_FAILING, "Maximum"),
             f"Runs of {workflow.dag_id} have failed. Run `dagbell runs {key} --state failed`, "
             f"fix the cause, then run `dagbell replay {key} --failed --as NAME`.",
-            _throughout(1) | KEEPS_STATE,
+            throughout(1) | KEEPS_STATE,
         )
 
 
-def _about_windows(signals: Signals, *, has_stack_alarms: bool) -> _Plan:
+def _about_windows(signals: Signals, *, has_stack_alarms: bool) -> Plan:
     """It has one long period, because a wake-up must be visible for the whole of it."""
     names, limit = signals.names, signals.workflow.alarm_after_minutes
     whole = signals.every(min(max(limit, _LONGEST_SILENCE_MINUTES), _DAY))
@@ -249,23 +244,23 @@ def _about_windows(signals: Signals, *, has_stack_alarms: bool) -> _Plan:
         is_late = (
             f"(FILL(overdue,0) > {limit * 60 + _SECONDS_TO_REPORT_AN_OUTAGE} AND FILL(down,0) == 0)"
         )
-    return _Plan(
+    return Plan(
         "window-overdue",
         whole.math(f"{is_late} OR FILL(unread,0) > 0", signs, "overdue"),
         f"A window is over {limit} minutes past its time, and has no run. Run `dagbell windows "
         f"{names.workflow}` and `dagbell status {names.workflow}`. Look for an outage, a run that "
         "never ends, or a pause.",
-        _throughout(1),
+        throughout(1),
     )
 
 
-def _about_sources(signals: Signals) -> _Plan:
+def _about_sources(signals: Signals) -> Plan:
     names, workflow, signs = signals.names, signals.workflow, [*signals.source_failures]
     if workflow.has_watch and not all(each.topic_arn for each in workflow.sources):
         signs = [*signs, signals.own(Metric.SOURCES_OFF)][-_MAX_METRICS:]
         signals = signals.every(max(signals.minutes, workflow.watch_minutes))
     failures = {f"source{n}": each for n, each in enumerate(signs)}
-    return _Plan(
+    return Plan(
         "source-failing",
         signals.math(filled("SUM", failures), failures, "undelivered"),
         f"A source is switched off, or could not deliver to {names.queue}. Run `dagbell doctor "
@@ -274,44 +269,39 @@ def _about_sources(signals: Signals) -> _Plan:
     )
 
 
-def _about_producers(signals: Signals) -> Iterator[_Plan]:
+def _about_producers(signals: Signals) -> Iterator[Plan]:
     names = signals.names
     if signals.source_failures:
         yield _about_sources(signals)
     if signals.workflow.expect:
-        yield _Plan(
+        yield Plan(
             "late",
             signals.every(signals.workflow.watch_minutes).own(Metric.MISSING, "Maximum"),
             f"An ID has not been read by its deadline. Run `dagbell expected {names.workflow}` to "
             "see which. Unless the workflow is paused, ask its producer.",
-            _throughout(1) | KEEPS_STATE,
+            throughout(1) | KEEPS_STATE,
         )
     if most := signals.workflow.max_events_per_hour:
         hourly = signals.every(_HOUR)
         # Only SQS counts what is not read yet, and only the function the events in a list.
         counts = {"sent": hourly.sent(), "events": hourly.own(Metric.EVENTS)}
-        yield _Plan(
+        yield Plan(
             "too-many-events",
             hourly.math(filled("MAX", counts), counts, "events"),
             f"Over {most:,} events came in an hour, so a producer may be in a loop. Run `dagbell "
             f"pause {names.workflow}`, and shed the junk with `match` as the runbook says.",
-            {"threshold": most, **_throughout(1)},
+            {"threshold": most, **throughout(1)},
         )
     if minutes := signals.workflow.expect_every_minutes:
         coarse = signals.every(PERIOD_MINUTES if minutes <= _DAY else _HOUR)
         # An event whose first receive ended in a crash is counted only when it is delivered.
         counts = {"events": coarse.own(Metric.EVENTS), "delivered": coarse.delivered()}
         counts["unread"] = coarse.visible("Minimum")  # A pause is not the producer's fault.
-        yield _Plan(
+        yield Plan(
             "nothing-arrived",
             coarse.math(filled("SUM", counts), counts, "events"),
             f"No event has come for {minutes} minutes. Run `dagbell status {names.workflow}`. If "
             "events were ignored, try one against `match` with `dagbell try`. Otherwise check "
             "the producer.",
-            {
-                "comparison_operator": cloudwatch.ComparisonOperator.LESS_THAN_THRESHOLD,
-                "threshold": 1,
-                "treat_missing_data": cloudwatch.TreatMissingData.BREACHING,
-                **_throughout(math.ceil(minutes / coarse.minutes)),
-            },
+            RINGS_ON_SILENCE | throughout(math.ceil(minutes / coarse.minutes)),
         )

@@ -89,7 +89,7 @@ def _counts(signals: Signals, metrics: Mapping[str, Metric]) -> list[Line]:
 
 
 def _if_any(signals: Signals, metric: Metric, label: str, color: str) -> Line:
-    return signals.own(metric, "Maximum", f"{label}: up to ${{MAX}}").with_(color=color)
+    return signals.own(metric, "Maximum").with_(label=f"{label}: up to ${{MAX}}", color=color)
 
 
 def _flow(signals: Signals) -> list[Line]:
@@ -103,8 +103,8 @@ def _flow(signals: Signals) -> list[Line]:
     lines.append(_total(signals, Metric.STARTED, "runs started", _BLUE))
     if signals.is_watched:
         lines += [
-            signals.own(Metric.RUNS_SUCCEEDED, label="seen to succeed: ${SUM}").with_(color=_GREEN),
-            signals.own(Metric.RUNS_FAILED, label="seen to fail: ${SUM}").with_(color=_RED),
+            signals.own(Metric.RUNS_SUCCEEDED).with_(label="seen to succeed: ${SUM}", color=_GREEN),
+            signals.own(Metric.RUNS_FAILED).with_(label="seen to fail: ${SUM}", color=_RED),
         ]
     return lines
 
@@ -162,7 +162,7 @@ def _airflow(signals: Signals) -> Row:
         ),
         count(signals, {"bad": signals.own(Metric.AIRFLOW_FAILURES)}, "no answer, or 5xx", _RED),
     ]
-    times = [signals.own(Metric.AIRFLOW_LATENCY, each, each) for each in ("p50", "p95")]
+    times = [signals.own(Metric.AIRFLOW_LATENCY, p).with_(label=p) for p in ("p50", "p95")]
     return [Graph("Calls to Airflow", calls), Graph("Airflow's answer time (ms)", times)]
 
 

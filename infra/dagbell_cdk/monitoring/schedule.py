@@ -28,7 +28,7 @@ def add_schedule(
 ) -> None:
     scope = nested_scope_of(function, names, workflow)
     stack, minutes = Stack.of(scope), workflow.watch_minutes
-    turn = sum(_has_schedule(each) for each in stack.node.children)
+    turn = sum(each.node.try_find_child(_SCHEDULE) is not None for each in stack.node.children)
     turn += scope.node.try_get_context(EARLIER_WATCHES) or 0
     event = WatchEvent(
         alarm_after_minutes=workflow.alarm_after_minutes, turn=turn, watches=watches_in(scope)
@@ -66,7 +66,3 @@ def add_schedule(
         principal="events.amazonaws.com",
         source_arn=rule.attr_arn,
     )
-
-
-def _has_schedule(scope: IConstruct) -> bool:
-    return scope.node.try_find_child(_SCHEDULE) is not None

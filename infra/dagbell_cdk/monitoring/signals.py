@@ -12,7 +12,6 @@ from dagbell.contract.metrics import NAMESPACE, REASON_DIMENSION, Metric, dimens
 from dagbell.contract.names import WorkflowNames
 
 PERIOD_MINUTES = 5
-PERIOD = Duration.minutes(PERIOD_MINUTES)
 
 
 @dataclass(frozen=True)
@@ -29,19 +28,19 @@ class Signals:
     def is_watched(self) -> bool:
         return self.workflow.mode == "trigger" and self.workflow.watch_minutes > 0
 
-    def own(
-        self, metric: Metric, statistic: str = "Sum", label: str | None = None
-    ) -> cloudwatch.Metric:
+    def own(self, metric: Metric, statistic: str = "Sum") -> cloudwatch.Metric:
         where = dimensions(self.names.name, self.names.workflow)
-        return self._metric(NAMESPACE, metric.value, where, statistic, label)
+        return metric_of(NAMESPACE, metric.value, where, statistic, self.minutes)
 
     def of_function(self, metric: str) -> cloudwatch.Metric:
-        return self._metric("AWS/Lambda", metric, {"FunctionName": self.names.base}, "Sum")
+        where = {"FunctionName": self.names.base}
+        return metric_of("AWS/Lambda", metric, where, "Sum", self.minutes)
 
     def of_queue(
         self, metric: str, statistic: str = "Maximum", queue: str | None = None
     ) -> cloudwatch.Metric:
-        return self._metric("AWS/SQS", metric, {"QueueName": queue or self.names.queue}, statistic)
+        where = {"QueueName": queue or self.names.queue}
+        return metric_of("AWS/SQS", metric, where, statistic, self.minutes)
 
     def visible(self, statistic: str = "Maximum", queue: str | None = None) -> cloudwatch.Metric:
         return self.of_queue("ApproximateNumberOfMessagesVisible", statistic, queue)
@@ -103,22 +102,21 @@ class Signals:
             period=Duration.minutes(self.minutes),
         )
 
-    def _metric(
-        self,
-        namespace: str,
-        name: str,
-        where: Mapping[str, str],
-        statistic: str,
-        label: str | None = None,
-    ) -> cloudwatch.Metric:
-        return cloudwatch.Metric(
-            namespace=namespace,
-            metric_name=name,
-            dimensions_map=where,
-            statistic=statistic,
-            label=label,
-            period=Duration.minutes(self.minutes),
-        )
+
+def metric_of(
+    namespace: str,
+    name: str,
+    where: Mapping[str, str],
+    statistic: str = "Sum",
+    minutes: int = PERIOD_MINUTES,
+) -> cloudwatch.Metric:
+    return cloudwatch.Metric(
+        namespace=namespace,
+        metric_name=name,
+        dimensions_map=where,
+        statistic=statistic,
+        period=Duration.minutes(minutes),
+    )
 
 
 def filled(function: str, metrics: Mapping[str, object]) -> str:

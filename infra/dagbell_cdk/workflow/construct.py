@@ -19,7 +19,7 @@ from dagbell.config.values import is_deferred
 from dagbell.contract.names import Mode, WorkflowNames
 from dagbell.contract.queue_policy import READER_SID
 from dagbell.core.errors import ConfigError
-from dagbell_cdk.common.access import Guard, add_producer_role
+from dagbell_cdk.common.access import Guard, add_producer_role, let_send
 from dagbell_cdk.common.house_rules import set_boundary
 from dagbell_cdk.common.own_stack import FurtherStack, main_stack_of
 from dagbell_cdk.monitoring.alarms import add_alarms
@@ -238,7 +238,8 @@ class Workflow(Construct):
         if queues.own_main:
             Guard(queues.own_main, config.admin_roles).admit_reader(role.role_arn)
         else:
-            _name_the_reader(queues.dead_letters, role)
+            # `dagbell doctor` takes the role from here, for the Deny that an existing queue needs.
+            let_send(queues.dead_letters, [iam.ArnPrincipal(role.role_arn)], sid=READER_SID)
         guards = [Guard(queue, config.admin_roles) for queue in queues.all_dead_letters]
         self.producer_role = add_producer_role(self, queues.main, workflow.producers)
         for each in (self.reader_role, self.producer_role):
@@ -260,18 +261,6 @@ class Workflow(Construct):
         CfnOutput(self, "QueueUrl", value=self.queue.queue_url)
         if self.producer_role:
             CfnOutput(self, "ProducerRoleArn", value=self.producer_role.role_arn)
-
-
-def _name_the_reader(dead_letters: sqs.Queue, role: iam.Role) -> None:
-    """`dagbell doctor` takes the role from here, for the Deny that an existing queue needs."""
-    dead_letters.add_to_resource_policy(
-        iam.PolicyStatement(
-            sid=READER_SID,
-            principals=[iam.ArnPrincipal(role.role_arn)],
-            actions=["sqs:SendMessage"],
-            resources=[dead_letters.queue_arn],
-        )
-    )
 
 
 def shared_name(internals: Sequence[WorkflowInternals]) -> str:

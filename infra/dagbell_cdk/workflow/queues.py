@@ -6,7 +6,7 @@ They hold users' data, so their construct IDs must never change: that would repl
 from dataclasses import dataclass
 from typing import Any, cast
 
-from aws_cdk import Acknowledgment, Duration, RemovalPolicy, Stack, Tags, Validations
+from aws_cdk import Duration, RemovalPolicy, Stack, Tags
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
@@ -18,6 +18,7 @@ from dagbell.core.errors import ConfigError
 from dagbell.sqs.backoff import max_receive_count
 from dagbell.sqs.dead_letters import MAX_QUEUED_BYTES
 from dagbell.sqs.messages import MAX_MESSAGE_BYTES
+from dagbell_cdk.common.house_rules import acknowledge
 from dagbell_cdk.common.own_stack import own_account, own_region
 from dagbell_cdk.common.storage import KEEP
 
@@ -32,10 +33,7 @@ class Queues:
 
     @property
     def all_dead_letters(self) -> list[sqs.Queue]:
-        return [
-            self.dead_letters,
-            *([self.source_dead_letters] if self.source_dead_letters else []),
-        ]
+        return list(filter(None, [self.dead_letters, self.source_dead_letters]))
 
 
 def add_queues(scope: Construct, names: WorkflowNames, workflow: WorkflowConfig) -> Queues:
@@ -69,9 +67,7 @@ def add_queues(scope: Construct, names: WorkflowNames, workflow: WorkflowConfig)
             # Even a rollback keeps it, as it can hold the only copy of what was read.
             dead_letters.apply_removal_policy(RemovalPolicy.RETAIN)
         Tags.of(dead_letters).add(QUEUE_TAG, existing.queue_name)
-        Validations.of(dead_letters).acknowledge(
-            Acknowledgment(id="AwsSolutions-SQS3", reason="It holds the function's dead letters.")
-        )
+        acknowledge(dead_letters, "SQS3", "It holds the function's dead letters.")
         return Queues(existing, None, dead_letters, None)
     main = queue(
         "Queue",
@@ -87,12 +83,10 @@ def add_queues(scope: Construct, names: WorkflowNames, workflow: WorkflowConfig)
     )
     # Build the ARN from the name, because a reference would make the queues depend on each other.
     _admit_redrive(dead_letters, Stack.of(scope).format_arn(service="sqs", resource=names.queue))
-    if not names.has_source_dead_letter_queue:
-        return Queues(main, main, dead_letters, None)
-    undelivered = queue("SourceDeadLetterQueue", names.source_dead_letter_queue)
-    Validations.of(undelivered).acknowledge(
-        Acknowledgment(id="AwsSolutions-SQS3", reason="It is EventBridge's dead-letter queue.")
-    )
+    undelivered = None
+    if names.has_source_dead_letter_queue:
+        undelivered = queue("SourceDeadLetterQueue", names.source_dead_letter_queue)
+        acknowledge(undelivered, "SQS3", "It is EventBridge's dead-letter queue.")
     return Queues(main, main, dead_letters, undelivered)
 
 

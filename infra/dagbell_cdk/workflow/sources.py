@@ -22,7 +22,7 @@ from dagbell.config.risks import TOPIC_ELSEWHERE
 from dagbell.config.values import is_deferred
 from dagbell.contract.names import MAX_NAME_LENGTH, WorkflowNames
 from dagbell.contract.settings import TriggerSettings
-from dagbell_cdk.common.access import allow
+from dagbell_cdk.common.access import allow, let_send
 from dagbell_cdk.common.foreign_policies import (
     ask_for_bus_policy,
     ask_for_key_policy,
@@ -30,6 +30,7 @@ from dagbell_cdk.common.foreign_policies import (
 )
 from dagbell_cdk.common.own_stack import fingerprint, own_account, own_region
 from dagbell_cdk.monitoring.nested_stack import nested_scope_of
+from dagbell_cdk.monitoring.signals import metric_of
 from dagbell_cdk.workflow.buckets import BUCKET_EVENTS_ID, turn_on_bucket_events
 from dagbell_cdk.workflow.queues import Queues, policy_of
 
@@ -56,8 +57,10 @@ def add_sources(
         if source.topic_arn:
             failures.append(_subscribe(scope, source.topic_arn, queues))
             continue
-        if source.bucket:
-            _turn_on_bucket(scope, source.bucket, source, config)
+        if source.bucket and source.account and _is_foreign(scope, source):
+            ask_for_bus_policy(scope, source.bucket, source.account)
+        elif source.bucket:
+            turn_on_bucket_events(Stack.of(scope), source.bucket, config)
         failures.append(_add_rule(scope, names, source, queues))
     if queues.source_dead_letters:
         failures.append(queues.source_dead_letters.metric_approximate_number_of_messages_visible())
@@ -144,12 +147,8 @@ def _subscribe(scope: Construct, topic_arn: str, queues: Queues) -> cloudwatch.M
     _admit(subscription, _sns_services(scope, topic_arn), [topic_arn], [queues.main, *dead_letters])
     ask_for_topic_policy(scope, topic_arn)
     # Failures that reach the dead-letter queue raise its alarm.
-    return cloudwatch.Metric(
-        namespace="AWS/SNS",
-        metric_name="NumberOfNotificationsFailedToRedriveToDlq",
-        dimensions_map={"TopicName": topic.topic_name},
-        statistic="Sum",
-    )
+    where = {"TopicName": topic.topic_name}
+    return metric_of("AWS/SNS", "NumberOfNotificationsFailedToRedriveToDlq", where)
 
 
 def _is_elsewhere(scope: Construct, topic_arn: str) -> bool:
@@ -164,13 +163,6 @@ def _sns_services(scope: Construct, topic_arn: str) -> list[str]:
         each for each in regions if each and region_info.RegionInfo.get(each).is_opt_in_region
     ]
     return [_SNS, *(f"sns.{region}.amazonaws.com" for region in opt_in)]
-
-
-def _turn_on_bucket(scope: Construct, bucket: str, source: SourceConfig, config: Config) -> None:
-    if source.account and _is_foreign(scope, source):
-        ask_for_bus_policy(scope, bucket, source.account)
-    else:
-        turn_on_bucket_events(Stack.of(scope), bucket, config)
 
 
 def _is_foreign(scope: Construct, source: SourceConfig) -> bool:
@@ -236,24 +228,14 @@ def _add_rule(
         for on_bus in ("", "*/")
     ]
     _admit(rule, [_EVENTBRIDGE], arns, [queues.main, dead_letters])
-    return cloudwatch.Metric(
-        namespace="AWS/Events",
-        metric_name="FailedInvocations",
-        dimensions_map={"RuleName": name} | ({"EventBusName": bus} if bus else {}),
-        statistic="Sum",
-    )
+    where = {"RuleName": name} | ({"EventBusName": bus} if bus else {})
+    return metric_of("AWS/Events", "FailedInvocations", where)
 
 
 def _admit(
     sender: Construct, services: list[str], source_arns: list[str], queues: list[sqs.IQueue]
 ) -> None:
+    senders = [iam.ServicePrincipal(service) for service in services]
     for queue in queues:
-        queue.add_to_resource_policy(
-            iam.PolicyStatement(
-                principals=[iam.ServicePrincipal(service) for service in services],
-                actions=["sqs:SendMessage"],
-                resources=[queue.queue_arn],
-                conditions={"ArnLike": {"aws:SourceArn": source_arns}},
-            )
-        )
+        let_send(queue, senders, conditions={"ArnLike": {"aws:SourceArn": source_arns}})
         sender.node.add_dependency(policy_of(queue))

@@ -112,7 +112,10 @@ def add_trigger(  # noqa: PLR0913
         report_batch_item_failures=True,
     )
     if windows:
-        mapping.node.add_dependency(windows.connect(function, role))
+        grants = windows.connect(function, role)
+        mapping.node.add_dependency(grants)
+        # In an upgrade the mapping exists already, so new code must not come before its grants.
+        function.node.find_child("Resource").node.add_dependency(grants)
     if queues.own_main:
         # A queue that was kept from an earlier stack denies the new role until its policy is new.
         mapping.node.add_dependency(policy_of(queues.own_main))

@@ -3,7 +3,7 @@
 The table holds users' data, so its construct ID must never change.
 """
 
-from aws_cdk import Acknowledgment, CustomResource, Duration, RemovalPolicy, Stack, Validations
+from aws_cdk import CustomResource, Duration, RemovalPolicy, Stack
 from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
@@ -16,20 +16,17 @@ from dagbell.contract.queue_policy import READING
 from dagbell.contract.tables import CLOSES_AT, UNFINISHED_INDEX
 from dagbell_cdk.common.access import KEY_USE, Guard, admins_of, allow, allow_key
 from dagbell_cdk.common.functions import add_function
-from dagbell_cdk.common.storage import add_table
+from dagbell_cdk.common.house_rules import acknowledge
+from dagbell_cdk.common.storage import TABLE_WRITES, add_table, reserve_table
 from dagbell_cdk.workflow.queues import policy_of
 
 _WAKE_UPS_PER_BATCH = 10  # More would need a batching window, which can hold one for 20 seconds.
-_READING_AND_WRITING = [
-    f"dynamodb:{action}"
-    for action in (
-        *("GetItem", "BatchGetItem", "Query", "Scan", "PartiQLSelect", "ExportTableToPointInTime"),
-        *("PutItem", "UpdateItem", "DeleteItem", "BatchWriteItem"),
-        *("PartiQLInsert", "PartiQLUpdate", "PartiQLDelete"),
-        *("DeleteTable", "UpdateTable", "UpdateTimeToLive"),
-        *("PutResourcePolicy", "DeleteResourcePolicy"),
-    )
-]
+_TABLE_USE = (
+    *("GetItem", "BatchGetItem", "Query", "Scan", "PartiQLSelect", "ExportTableToPointInTime"),
+    *TABLE_WRITES,
+    *("DeleteTable", "UpdateTable", "UpdateTimeToLive"),
+    *("PutResourcePolicy", "DeleteResourcePolicy"),
+)
 
 
 class Windows(Construct):
@@ -60,17 +57,17 @@ class Windows(Construct):
             retention_period=Duration.days(14),
             visibility_timeout=Duration.seconds(self._workflow.visibility_seconds),
         )
-        Validations.of(self.wake_ups).acknowledge(
-            Acknowledgment(id="AwsSolutions-SQS3", reason="The function dead-letters the window.")
-        )
+        acknowledge(self.wake_ups, "SQS3", "The function dead-letters the window.")
         self._remover = self._add_removal(dead_letters)
 
     def connect(self, function: lambda_.Function, role: iam.Role) -> Construct:
         """Let the function use both. Returns what it needs before it may get any message."""
         Guard(self.wake_ups, self._config.admin_roles).admit_reader(role.role_arn)
-        self._deny_table_to_all_but(role, self._remover)
+        admins = admins_of(Stack.of(self), self._config.admin_roles)
+        reserve_table(self.table, _TABLE_USE, [role.role_arn, self._remover.role_arn, *admins])
         queue_use = [*READING, "sqs:GetQueueAttributes", "sqs:SendMessage"]
-        grants = self._grant(role, "Grants", allow(queue_use, [self.wake_ups.queue_arn]))
+        claiming = allow(["dynamodb:PartiQLInsert"], [self.table.table_arn])
+        grants = self._grant(role, "Grants", allow(queue_use, [self.wake_ups.queue_arn]), claiming)
         mapping = lambda_.EventSourceMapping(
             self,
             "Mapping",
@@ -97,12 +94,8 @@ class Windows(Construct):
             handler="dagbell.trigger.delivery.gathered.removal.handler",
             timeout=Duration.minutes(15),
         )
-        Validations.of(role).acknowledge(
-            Acknowledgment(
-                id="AwsSolutions-IAM5[Resource::*]",
-                reason="It can use a key only through SQS, where it may only send to one queue.",
-            )
-        )
+        reason = "It can use a key only through SQS, where it may only send to one queue."
+        acknowledge(role, "IAM5[Resource::*]", reason)
         removal = CustomResource(
             self,
             "Removal",
@@ -126,16 +119,3 @@ class Windows(Construct):
             *more,
         ]
         return iam.Policy(self, construct_id, roles=[role], statements=statements)
-
-    def _deny_table_to_all_but(self, *roles: iam.Role) -> None:
-        admins = admins_of(Stack.of(self), self._config.admin_roles)
-        exempt = [*(role.role_arn for role in roles), *admins]
-        self.table.add_to_resource_policy(
-            iam.PolicyStatement(
-                effect=iam.Effect.DENY,
-                principals=[iam.AnyPrincipal()],
-                actions=_READING_AND_WRITING,
-                resources=["*"],  # In a table's own policy, this is the table with its indexes.
-                conditions={"ArnNotEquals": {"aws:PrincipalArn": exempt}},
-            )
-        )

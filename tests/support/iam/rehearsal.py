@@ -59,7 +59,7 @@ class Rehearsal:
             self.needs += self._account.needs_of_call(self._running, call)
         if operation == "PutItem" and "Arrivals" in request["TableName"] and STUCK in str(request):
             raise client.exceptions.InternalServerError({}, operation)
-        if operation == "TransactWriteItems" and _UNGATHERED in str(request):
+        if operation in {"TransactWriteItems", "PutItem"} and _UNGATHERED in str(request):
             raise client.exceptions.InternalServerError({}, operation)
         for each in (request, *request.get("Entries", ())):  # moto would wait by the real clock.
             each.pop("WaitTimeSeconds", None)
@@ -105,7 +105,7 @@ class Rehearsal:
     def _trigger(self, function):
         queue = self._settings(function)["queue_url"]
         bodies = ["{}", _DAYS[0], _DAYS[0], json.dumps({"record_ids": [*_DAYS[1:], STUCK]})]
-        if self._settings(function)["delivery"] == "gathered":  # More than one transaction takes.
+        if self._settings(function)["delivery"] == "gathered":  # More than one write takes.
             bodies.insert(0, json.dumps([{"record_id": i} for i in (*_DAYS * 2, _UNGATHERED)]))
         for body in bodies:
             self._send(queue, body)

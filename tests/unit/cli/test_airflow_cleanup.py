@@ -74,7 +74,8 @@ def test_a_hundred_thousand_entries_are_paged_in_flat_memory(monkeypatch):
     monkeypatch.setenv("DAGBELL_AIRFLOW_PASSWORD", "admin")
     with running_fake_airflow() as airflow:
         airflow.interfere = audit_log
-        api = Api.connect(airflow.url, "admin", None)
+        api = Api(airflow.url, "admin", None)
+        peak(100)  # The first listing imports its progress bar.
         assert peak(100_000) < 3 * peak(10_000) + 500_000
 
 

@@ -113,7 +113,7 @@ def test_a_right_guess_at_a_hidden_value_looks_like_a_wrong_one(
     outputs = [run(["dlq", "list", "orders", option, guess]).output for guess in (right, wrong)]
 
     assert outputs[0] == outputs[1]
-    assert "An ID that masking hides selects nothing" in outputs[0]
+    assert "If masking hides that ID, it selects nothing" in outputs[0]
     assert right not in run("dlq list orders --ids").output + json.dumps(desk.trail())
 
 

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dagbell.contract.questions import DOCTOR_EVENT, Timetable
+from dagbell.contract.answers import Timetable
+from dagbell.contract.questions import DOCTOR_EVENT
 from dagbell.reading.shaping import Shaping
 from dagbell_cli.inspection.doctor import checks_in
 from dagbell_cli.inspection.timetable import timetable_checks

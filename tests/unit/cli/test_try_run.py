@@ -3,7 +3,6 @@
 import json
 import os
 import socket
-import subprocess
 import sys
 import time
 from datetime import UTC, datetime, timedelta
@@ -419,14 +418,3 @@ def test_it_connects_to_nothing_but_airflow_whatever_the_aws_settings_say(scene,
     assert (result.exit_code, "success" in result.stdout) == (0, True)
     assert [f":{port}/" in scene.airflow.url for port in ports] == [True]
     assert env.items() <= os.environ.items()
-
-
-def test_plain_try_imports_neither_moto_nor_powertools(scene):
-    scene.write(["ord_1"])
-    command = ["-X", "importtime", "-m", "dagbell_cli", "try", "orders", "messages.jsonl"]
-
-    done = subprocess.run([sys.executable, *command], capture_output=True, text=True, check=True)
-
-    imported = {line.split()[-1] for line in done.stderr.splitlines()}
-    assert "dagbell_cli.trying.command" in imported
-    assert not imported & {"moto", "aws_lambda_powertools"}

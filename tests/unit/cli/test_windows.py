@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from dagbell.contract.questions import ListedWindow
+from dagbell.contract.answers import ListedWindow
 from dagbell_cli.common.asking import Function
 from dagbell_cli.common.windows import sentence_about
 

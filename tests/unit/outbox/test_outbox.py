@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, unquote
 import pytest
 
 from dagbell import ConfigError
-from dagbell.contract.settings import OutboxLocation
+from dagbell.contract.shared_settings import OutboxLocation
 from dagbell.outbox.database import federated_credentials
 from dagbell.outbox.sql import statement
 

@@ -11,15 +11,14 @@ import typer
 from dagbell.config.values import is_loopback
 from dagbell.core.errors import ConfigError
 from dagbell.core.runs import digest
-from dagbell_cli.airflow.api import Api, CaBundle, Json, Mwaa, Url, Username
-from dagbell_cli.airflow.listings import Dags, Gaps, Reader, Scope, require_dags
+from dagbell_cli.airflow.api import Api, Json
+from dagbell_cli.airflow.listings import Dags, Gaps, Reader, Scope, require_dags, unread_in
 from dagbell_cli.airflow.sensors.advice import Finding, findings_in
 from dagbell_cli.airflow.sensors.finding import USUAL_HISTORY, dags_with_sensors
 from dagbell_cli.common.failures import FAILURE
-from dagbell_cli.common.options import AsJson
-from dagbell_cli.common.output import counted, say, show_json, show_table, warn
+from dagbell_cli.common.options import AsJson, CaBundle, Mwaa, Url, Username
+from dagbell_cli.common.output import as_toml, counted, say, show_json, show_table, warn
 from dagbell_cli.common.times import period, written
-from dagbell_cli.common.toml import as_toml
 
 _MAX_KEY_LENGTH = 40
 _METHOD = (
@@ -52,24 +51,17 @@ def sensors(
     if toml and as_json:
         raise ConfigError("Give either --toml or --json.")
     scope = Scope(list(dict.fromkeys(dag or [])), period(since)[0])
-    api, gaps = Api.connect(url, username, mwaa, ca_bundle), {"DAGs": Gaps(), "DAG code": Gaps()}
+    api, gaps = Api(url, username, mwaa, ca_bundle), {"DAGs": Gaps(), "DAG code": Gaps()}
     dags, code = (Reader(api, each, scope) for each in gaps.values())
     require_dags(dags)
     findings = findings_in(dags_with_sensors(dags, code), bucket or ())
-    unread = {place: str(each) for place, each in gaps.items() if each}
+    gaps_found = unread_in(gaps)
+    unread = gaps_found["unread"]
     if as_json:
-        counts = {place: gaps[place].total for place in unread}
         listed = list(map(asdict, findings))
-        show_json(
-            {
-                "sensors": listed,
-                "since": written(scope.since),
-                "unread": unread,
-                "unread_counts": counts,
-            }
-        )
+        show_json({"sensors": listed, "since": written(scope.since), **gaps_found})
     elif toml:
-        airflow = {"auth": "mwaa", "environment": mwaa} if mwaa else _reached_at(api.url)
+        airflow = {"auth": "mwaa", "environment": mwaa} if mwaa else _reached_at(api.session.url)
         say("\n".join(_toml_lines(findings, airflow)))
     else:
         _show(findings, written(scope.since), is_whole=not unread)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from dagbell.core.errors import ConfigError
+
 _DEFAULT_NAMES = frozenset({"recordid", "recordids"})
 
 # Whether the workflow's ID rule admits a text. It tells which readings of a line are possible.
@@ -23,6 +25,10 @@ class Layout:
     column: str | None = None
     no_header: bool = False
     whole_lines: bool = False
+
+    def __post_init__(self) -> None:
+        if self.whole_lines and self.column:
+            raise ConfigError("Give either --whole-lines or --column.")
 
     @property
     def wanted(self) -> str:

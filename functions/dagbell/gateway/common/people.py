@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from dagbell.contract.repairs import ALL_WORKFLOWS, BadRequestError, RefusedError
-from dagbell.contract.settings import GatewaySettings, GatewayWorkflow
+from dagbell.contract.shared_settings import GatewaySettings, GatewayWorkflow
 
 _ARN = re.compile(
     r"arn:[\w-]+:(?:iam|sts)::(?P<account>\d{12}):(?P<path>[\w+=,.@/-]{1,600})", re.ASCII

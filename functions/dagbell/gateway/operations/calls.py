@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from dagbell.contract.repairs import ALL_WORKFLOWS, DLQ, BadRequestError, RefusedError
-from dagbell.contract.settings import GatewaySettings
+from dagbell.contract.shared_settings import GatewaySettings
 from dagbell.gateway.common.items import Target
 from dagbell.gateway.common.people import Access, Person
 from dagbell.gateway.common.store import Store
@@ -31,7 +31,6 @@ class Services:
     database: Callable[[], "Database"]
     notify: Callable[[str, str], bool]
     clock: Callable[[], float]
-    new_id: Callable[[], str]
 
 
 class Call:
@@ -69,14 +68,12 @@ class Call:
     def progress(self, plan: Plan) -> Progress:
         return Progress(self.services.store, plan, self.services.clock)
 
-    def sweeper(self, workflow: str) -> tuple[Sweeper, Target]:
+    def sweeper(self, workflow: str) -> Sweeper:
         kind = self.known["target"] = self.request.target
         if (kind, workflow) == (DLQ, ALL_WORKFLOWS):
             raise BadRequestError("Dead letters are repaired one workflow at a time.")
         target = self.services.target_of(kind, workflow)
-        return Sweeper(
-            self.services.store, f"{kind}#{workflow}", target, self.services.clock
-        ), target
+        return Sweeper(self.services.store, f"{kind}#{workflow}", target, self.services.clock)
 
     def record(self, outcome: str, **fields: object) -> None:
         known = self.known | {"outcome": outcome, **fields}

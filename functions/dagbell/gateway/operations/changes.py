@@ -17,27 +17,24 @@ def execute(call: Call) -> Json:
     call.operated(plan.workflow)
     asked = call.request
     actions = {plan.action, SQL} if "statement" in plan.selection else {plan.action}
-    if (asked.target, asked.workflow) != (
-        plan.target,
-        plan.workflow,
-    ) or asked.action not in actions:
+    is_same_target = (asked.target, asked.workflow) == (plan.target, plan.workflow)
+    if not is_same_target or asked.action not in actions:
         raise BadRequestError(
             f"Plan {plan.id} is to {plan.action} in {plan.workflow} ({plan.target})."
         )
     running = plans.start(plan, call.services.clock())
     approved_ids(call.services.store, plan)
     call.record("started", approver=plan.approver)
-    sweeper, target = call.sweeper(plan.workflow)
-    _narrow(call, target, plan.id)
-    sweep = sweeper.begin(
-        call.services.new_id(), call.person.arn, {"kind": "execute", "plan": plan.id}
-    )
+    sweeper = call.sweeper(plan.workflow)
+    _narrow(call, sweeper.target, plan.id)
+    sweep = sweeper.begin(call.person.arn, {"kind": "execute", "plan": plan.id})
     save(running)
-    target.release(call.progress(plan).handles)
-    return step(call, sweeper, target, sweep)
+    sweeper.target.release(call.progress(plan).handles)
+    return step(call, sweeper, sweep)
 
 
-def step(call: Call, sweeper: Sweeper, target: Target, sweep: Sweep) -> Json:
+def step(call: Call, sweeper: Sweeper, sweep: Sweep) -> Json:
+    target = sweeper.target
     plan, _ = call.read_plan(sweep.job["plan"])
     plans.start(plan, call.services.clock())  # It may have been denied since the last step.
     _narrow(call, target, plan.id)
@@ -57,11 +54,10 @@ def _narrow(call: Call, target: Target, plan_id: str) -> None:
 def _finish(call: Call, target: Target, sweep: Sweep) -> Json:
     plan, save = call.read_plan(sweep.job["plan"])
     progress, failures = call.progress(plan), sweep.tally.failures
+    gone = 0
     if not progress.is_complete and _has_met_everything(target, sweep, plan.action):
         progress.confirm_the_rest()
         gone = max(plan.count - progress.changed - sum(failures.values()), 0)
-    else:
-        gone = 0
     # A plan with items left stays open until it expires, so that they can be retried.
     is_done = progress.changed + gone >= plan.count
     counts = {

@@ -39,11 +39,8 @@ def approve(call: Call) -> Json:
     plan, save = call.read_plan(call.request.plan)
     if not call.access.may_approve(plan.workflow):
         raise RefusedError(f"Your role is not an approver of {plan.workflow}.")
-    return _decide(
-        call,
-        plans.approve(plan, call.person, call.request.fingerprint, call.services.clock()),
-        save,
-    )
+    approved = plans.approve(plan, call.person, call.request.fingerprint, call.services.clock())
+    return _decide(call, approved, save)
 
 
 def deny(call: Call) -> Json:

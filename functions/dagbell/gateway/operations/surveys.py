@@ -37,8 +37,8 @@ def _begin(call: Call, job: Json) -> Json:
             raise BadRequestError("A delete needs a filter, such as --reason or --older-than.")
         job["at_most"] = most_without_why(call, is_destructive=action == DELETE)
     call.record("intent")
-    sweeper, _ = call.sweeper(workflow)
-    return step(call, sweeper, sweeper.begin(call.services.new_id(), call.person.arn, job))
+    sweeper = call.sweeper(workflow)
+    return step(call, sweeper, sweeper.begin(call.person.arn, job))
 
 
 def most_without_why(call: Call, *, is_destructive: bool) -> int | None:

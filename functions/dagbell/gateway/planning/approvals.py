@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from dagbell.contract.repairs import ALL_WORKFLOWS, DLQ, NOUNS, RefusedError
-from dagbell.contract.settings import GatewaySettings
+from dagbell.contract.shared_settings import GatewaySettings
 from dagbell.core.stored import StoredFields
 from dagbell.gateway.common.store import Document, Store
 from dagbell.gateway.planning import plans

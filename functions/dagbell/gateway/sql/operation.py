@@ -15,10 +15,9 @@ from dagbell.gateway.planning.plans import is_destructive
 from dagbell.gateway.sql import syntax
 from dagbell.gateway.sql.columns import Columns, require_payload_whole
 from dagbell.gateway.sql.conditions import Condition
-from dagbell.gateway.sql.probing import could_spare_a_row
 from dagbell.gateway.sql.selects import Select
 from dagbell.gateway.sql.terms import Term, plain
-from dagbell.gateway.sql.updates import sets_of
+from dagbell.gateway.sql.updates import could_spare_a_row, sets_of
 from dagbell.gateway.sweeping import jobs
 from dagbell.gateway.sweeping.sweeps import Sweep
 from dagbell.gateway.targets.outbox_rows import OutboxTarget
@@ -34,8 +33,9 @@ def run(call: Call, table: str) -> Json:
     workflow = call.operated(call.request.workflow)
     tree = syntax.parse(text, table)
     require_payload_whole(tree)
-    outbox = OutboxTarget(call.services.database(), workflow, call.services.settings.workflows)
-    now = outbox.now()
+    database = call.services.database()
+    outbox = OutboxTarget(database, workflow, call.services.settings.workflows)
+    now = database.now()
     if isinstance(tree, exp.Select):
         return _answer(call, outbox, Select(tree, columns, now))
     sets = sets_of(tree, columns, now)
@@ -43,9 +43,7 @@ def run(call: Call, table: str) -> Json:
     call.known["change"] = job["change"]
     # Only plain columns, as the check that follows must know what each is compared with.
     condition = Condition(tree.args.get("where"), columns, now, lambda n: plain(columns.of(n)))
-    if not (
-        condition.compared and could_spare_a_row(call.services.database(), condition, workflow, now)
-    ):
+    if not (condition.compared and could_spare_a_row(database, condition, workflow, now)):
         raise BadRequestError(
             "A change needs a real condition, which an unfinished row could fail, such as "
             "WHERE Reason = 'no_id'."
@@ -104,7 +102,6 @@ def _plan(call: Call, outbox: OutboxTarget, condition: Condition, job: Json) -> 
     # Spanner has chosen the rows, so this sweep is over in one visit, and is never stored.
     services = call.services
     sweep = Sweep(
-        id=services.new_id(),
         owner=call.person.arn,
         job=job,
         started_at=services.clock(),

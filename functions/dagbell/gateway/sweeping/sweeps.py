@@ -4,6 +4,7 @@ A sweep hides the messages that it has read, so a target has one sweep at a time
 handles, so that the next sweep can release them if this one is interrupted.
 """
 
+import secrets
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -29,7 +30,7 @@ _ITEMS_PER_PAGE = 100
 
 @dataclass(kw_only=True)
 class Sweep:
-    id: str
+    id: str = field(default_factory=lambda: secrets.token_hex(6))
     owner: str
     job: dict[str, Any]  # What the sweep is for. The code that begins it defines the keys.
     started_at: float
@@ -75,20 +76,19 @@ _TALLY = StoredFields(Tally, "seen count reasons oldest_seconds samples failures
 class Sweeper:
     def __init__(self, store: Store, key: str, target: Target, clock: Callable[[], float]) -> None:
         self._store = store
-        self._target = target
+        self.target = target
         self._clock = clock
         self._document = store.read(f"sweep#{key}")
 
-    def begin(self, sweep_id: str, owner: str, job: dict[str, Any]) -> Sweep:
+    def begin(self, owner: str, job: dict[str, Any]) -> Sweep:
         last = self._stored()
         if last and last.phase != "done" and self._clock() < last.lease_until:
             raise BusyError(f"{last.owner} is going through the same queue. Try again shortly.")
         sweep = Sweep(
-            id=sweep_id,
             owner=owner,
             job=job,
             started_at=self._clock(),
-            total=self._target.count(),
+            total=self.target.count(),
             held=last.held if last else [],
         )
         self._save(sweep, is_stepping=False)
@@ -137,9 +137,9 @@ class Sweeper:
         full_at = sweep.tally.seen + _ITEMS_PER_PAGE
         try:
             while sweep.phase == "scanning" and sweep.tally.seen < full_at and self._clock() < end:
-                items = self._target.take(sweep.cursor)
+                items = self.target.take(sweep.cursor)
                 if not items and sweep.unseen:  # SQS can answer a poll with a false "empty".
-                    items = self._target.take(sweep.cursor)
+                    items = self.target.take(sweep.cursor)
                 handles |= {item.id: item.handle for item in items}
                 sweep.tally.seen += len(items)
                 result = visit(sweep, items)
@@ -159,14 +159,14 @@ class Sweeper:
             self._store.write(page, {"handles": handles})
         except Exception:
             # The handles were not stored, so no later sweep could release them.
-            self._target.release(handles)
+            self.target.release(handles)
             raise
 
     def _release_page(self, key: str) -> None:
         # The page is missing if the function died before writing it. Its messages then become
         # visible again after HOLD_SECONDS.
         if page := self._store.read(key).value:
-            self._target.release(page.get("handles", []))
+            self.target.release(page.get("handles", []))
 
     def _is_at_limit(self, sweep: Sweep) -> bool:
         return sweep.tally.seen >= _MAX_ITEMS or self._clock() - sweep.started_at >= _MAX_SECONDS

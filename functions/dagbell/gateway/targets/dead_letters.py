@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from dagbell.contract.repairs import REDRIVE
-from dagbell.contract.settings import GatewayWorkflow
+from dagbell.contract.shared_settings import GatewayWorkflow
 from dagbell.gateway.common.items import Item, Target
 from dagbell.gateway.masking.messages import mask_message, shown_ids
 from dagbell.gateway.sweeping.sweeps import HOLD_SECONDS

@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from dagbell.contract.repairs import ROW_REASONS, UPDATE, row_id
-from dagbell.contract.settings import GatewayWorkflow
+from dagbell.contract.shared_settings import GatewayWorkflow
 from dagbell.core.reasons import Reason, Unsent
 from dagbell.gateway.common.items import Item, Target
 from dagbell.gateway.masking.messages import mask_body, mask_event_id
@@ -70,10 +70,6 @@ class OutboxTarget(Target):
         self._workflows = workflows
         self._taken: dict[str, _Row] = {}
         self.event_ids: Sequence[str] = ()  # If it is set, only their rows are read, by key.
-
-    def now(self) -> int:
-        """The database's time, in microseconds."""
-        return int(self._database.read("now")[0][0])
 
     def count(self) -> int:
         if self.event_ids:

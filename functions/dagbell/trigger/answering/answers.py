@@ -9,7 +9,8 @@ from typing import Any
 
 from dagbell.airflow.client import Airflow
 from dagbell.airflow.history import Cursor, History, RunsUnreadableError
-from dagbell.contract.questions import NO_WINDOWS, QUESTION_KEY, WATCH_ADVICE, Check, Question
+from dagbell.contract.answers import Check
+from dagbell.contract.questions import NO_WINDOWS, QUESTION_KEY, WATCH_ADVICE, Question
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.reasons import RejectError
 from dagbell.core.runs import ENDED

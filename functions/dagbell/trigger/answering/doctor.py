@@ -12,7 +12,7 @@ from typing import Any
 from dagbell.airflow.auth import LEAST_VERSION, LOGIN_REFUSALS, REFUSALS, Session
 from dagbell.airflow.client import Airflow
 from dagbell.airflow.history import RunsUnreadableError
-from dagbell.contract.questions import Check, DagParam
+from dagbell.contract.answers import Check, DagParam
 from dagbell.contract.settings import TriggerSettings
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.reading.shaping import Shaping

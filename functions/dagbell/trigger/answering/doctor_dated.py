@@ -7,7 +7,7 @@ from typing import Any
 
 from dagbell.airflow.client import Airflow
 from dagbell.airflow.dates import DateRange
-from dagbell.contract.questions import Check, Timetable
+from dagbell.contract.answers import Check, Timetable
 from dagbell.core.deferrals import DeferError
 from dagbell.reading.shaping import Shaping
 

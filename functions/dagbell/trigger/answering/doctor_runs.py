@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from dagbell.airflow.client import Airflow
 from dagbell.airflow.history import History
-from dagbell.contract.questions import Check
+from dagbell.contract.answers import Check
 from dagbell.contract.settings import TriggerSettings
 
 _SECONDS_OF_SILENCE = 120  # A scheduler's heart beats every five seconds.

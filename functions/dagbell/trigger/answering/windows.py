@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from dagbell.contract.questions import ListedWindow
+from dagbell.contract.answers import ListedWindow
 from dagbell.trigger.common.dynamodb import Item
 from dagbell.trigger.delivery.gathered.ledger import WindowLedger
 from dagbell.trigger.delivery.gathered.window import State, Window

@@ -17,7 +17,7 @@ from functools import cache, partial
 from itertools import takewhile
 from typing import NamedTuple
 
-from dagbell.contract.questions import ExpectedId
+from dagbell.contract.answers import ExpectedId
 from dagbell.core.batching import batches
 from dagbell.core.runs import compact_json, digest
 from dagbell.core.stored import StoredFields

@@ -7,9 +7,9 @@ limited, because one message can list tens of thousands of events and come back 
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby, islice
 from types import UnionType
+from typing import NamedTuple
 
 from dagbell.core.batching import batches
 from dagbell.core.runs import json_size
@@ -35,15 +35,13 @@ _BYTES_PER_ENTRY = 110
 _MAX_LINES_OF_FIRST_DEFERRAL = 5
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
+class Line(NamedTuple):
     level: int
     what: str
     fields: dict[str, object]
 
 
-@dataclass(frozen=True, slots=True)
-class _Entry:
+class _Entry(NamedTuple):
     verdict: Verdict
     event_id: str
     record_ids: list[str]

@@ -5,7 +5,7 @@ from functools import partial
 
 from botocore.exceptions import ClientError
 
-from dagbell.contract.questions import Check
+from dagbell.contract.answers import Check
 from dagbell.core.deferrals import Defer, DeferError, calling_aws
 from dagbell.core.errors import error_code
 from dagbell.trigger.common.services import Services

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
+from dagbell.contract.answers import ExpectedId
 from dagbell.contract.metrics import Metric
-from dagbell.contract.questions import ExpectedId
 from dagbell.core.deferrals import Defer, DeferError, calling_aws
 from dagbell.reading.rules import Expecting
 from dagbell.trigger.common.expected import DAY, SECONDS_MISSED, Expected, Judgement
