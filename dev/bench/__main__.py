@@ -14,7 +14,9 @@ from bench.comparison import Comparison
 from bench.measures import (
     back_pressure,
     burst,
+    capacity,
     cold_start,
+    commands,
     first_task,
     fitting,
     gathered,
@@ -33,11 +35,11 @@ from bench.table import table
 from rig.tools import CHECKOUT
 
 _MEASURES = {
+    "capacity": capacity.measure,
     "packed": packed.measure,
     "latency": latency.measure,
     "first-task": first_task.measure,
     "cold-start": cold_start.measure,
-    "price": price.measure,
     "burst": burst.measure,
     "gathered": gathered.measure,
     "memory": memory.measure,
@@ -48,11 +50,15 @@ _MEASURES = {
 }
 # These need no Airflow and no emulator.
 _UNSTAGED = {
+    "price": price.measure,
+    "commands": commands.measure,
     "back-pressure": back_pressure.measure,
     "fitting": fitting.measure,
     "sensors": sensors.measure,
 }
 _NAMES = (*_MEASURES, *_UNSTAGED)
+# What users pay for, and what the README quotes. The others show how dagbell scales.
+_USUAL = ("capacity", "packed", "latency", "first-task", "cold-start", "price", "commands")
 _INTERRUPTED = 130
 
 
@@ -79,7 +85,7 @@ def main() -> int:
 
 
 def _measure(options: argparse.Namespace) -> Iterator[Comparison]:
-    chosen = options.measures or _NAMES
+    chosen = options.measures or _USUAL
     if staged := [name for name in chosen if name in _MEASURES]:
         print("Starting Airflow on PostgreSQL and the emulated AWS, and deploying.", flush=True)
         with set_stage(quick_sqs=not options.stock_sqs) as stage:
@@ -93,7 +99,9 @@ def _measure(options: argparse.Namespace) -> Iterator[Comparison]:
 
 def _parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", allow_abbrev=False)
-    parser.add_argument("measures", nargs="*", help=f"any of {', '.join(_NAMES)} (default: all)")
+    parser.add_argument(
+        "measures", nargs="*", help=f"any of {', '.join(_NAMES)} (default: {', '.join(_USUAL)})"
+    )
     parser.add_argument("--rounds", type=int, default=3, choices=range(1, 21), metavar="1..20")
     parser.add_argument(
         "--chart",

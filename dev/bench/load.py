@@ -44,9 +44,9 @@ def seconds_to_settle(function: rig.Function, bodies: Sequence[str]) -> float:
     return seconds
 
 
-def warm_up(poller: Poller) -> None:
+def warm_up(functions: Sequence[rig.Function]) -> None:
     """Each function starts one run, so that it has signed in."""
-    for function in poller.functions:
+    for function in functions:
         seconds_to_settle(function, new_bodies(1))
 
 

@@ -1,105 +1,112 @@
-"""One contender's turn at a backlog of single-ID messages, until tasks have returned every ID."""
+"""A contest at a backlog of single-ID messages. A turn lasts until tasks have returned every ID."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
+from statistics import median
 
 import rig
-from bench.cpu import cpu_seconds
-from bench.load import body_of, new_ids, warm_up
-from bench.rivals import sensing
+from bench.comparison import Comparison, take_turns
+from bench.cpu import cpu_seconds, watching_cores
+from bench.load import body_of, new_ids
 from bench.stage import Stage
-from rig.poller import StartFunction, poller_for
-from rig.queues import Queue
 
-MESSAGES = 10_000
+OURS, SENSOR, PLAIN = FAMILIES = ("dagbell", "SqsSensor", "plain Lambda")
 
 
 @dataclass(frozen=True)
 class Contender:
-    queue: Queue
-    dag_ids: Sequence[str]  # The ceiling has none, and is timed until its queue is empty.
-    consuming: Callable[[], AbstractContextManager[None]]
+    dag_ids: Sequence[str]
+    # It queues these bodies and starts to consume them, and yields the time of the first receive.
+    consuming: Callable[[Iterable[str]], AbstractContextManager[float]]
     functions: Sequence[rig.Function] = ()
 
 
 @dataclass(frozen=True)
 class Turn:
-    rate: float
-    cpu: dict[str, float]  # Seconds, by who spent them.
+    messages: int
+    seconds: float
+    busy_seconds: Sequence[float]  # Of each core.
+    function_seconds: float
+
+    @property
+    def rate(self) -> float:
+        return self.messages / self.seconds
 
 
-def sensors(stage: Stage, dag_ids: Sequence[str]) -> Contender:
-    return Contender(stage.sensor_queue, dag_ids, lambda: sensing(stage, dag_ids))
+Turns = Mapping[str, Sequence[Turn]]  # By the shape's name, which starts with that of its family.
 
 
-@contextmanager
-def lambdas(
-    stage: Stage,
-    key: str,
-    other_code: StartFunction | None = None,
-) -> Iterator[Contender]:
-    workflow = stage.deployment.workflow(key)
-    with poller_for(stage.aws, stage.deployment, key, other_code) as poller:
-        warm_up(poller)
-        stage.wait_until_idle(workflow.dag_id)
-        yield Contender(workflow.queue, [workflow.dag_id], poller.polling, poller.functions)
+def contest(stage: Stage, contenders: Mapping[str, Contender], messages: int, rounds: int) -> Turns:
+    """Every shape has a turn in the first round, and each family's two fastest in the others."""
+    turn_of = {name: partial(_race, stage, each, messages) for name, each in contenders.items()}
+    turns = take_turns(turn_of, 1)
+    finalists = []
+    for family in FAMILIES:
+        rates = {name: own[0].rate for name, own in turns.items() if name.startswith(family)}
+        finalists += sorted(rates, key=rates.__getitem__)[-2:]  # One turn is too noisy for one.
+    for name, later in take_turns({name: turn_of[name] for name in finalists}, rounds - 1).items():
+        turns[name] += later
+    _show(turns)
+    return turns
 
 
-def race(stage: Stage, contender: Contender) -> Turn:
-    queue, record_ids = contender.queue, new_ids(MESSAGES)
-    for dag_id in contender.dag_ids:
-        stage.forget_runs(dag_id)
-    queue.send_all(map(body_of, record_ids))
-    before = _cpu(stage, contender)
-    with contender.consuming():
-        # The clock waits for the first receive, so that a sensor's start-up does not count.
-        rig.wait_until(
-            lambda: int(queue.attributes()["ApproximateNumberOfMessages"]) < MESSAGES,
-            what="the first receive",
-            interval=0.05,
-        )
-        began = time.time()
-        ended = _wait_for_tasks(stage, contender) if contender.dag_ids else _wait_for_empty(queue)
-        after = _cpu(stage, contender)
-        if contender.dag_ids and _ids_returned(stage, contender) != sorted(record_ids):
-            raise rig.RigError(f"The tasks of {contender.dag_ids} did not see each ID once.")
-    return Turn(MESSAGES / (ended - began), {who: after[who] - before[who] for who in after})
-
-
-def _cpu(stage: Stage, contender: Contender) -> dict[str, float]:
-    return {
-        "Airflow": cpu_seconds(stage.airflow.pids),
-        "function": cpu_seconds(each.pid for each in contender.functions),
-        "emulator": cpu_seconds([stage.aws.pid]),
-        "poller": time.process_time(),
-    }
-
-
-def _wait_for_empty(queue: Queue) -> float:
-    rig.wait_until(lambda: not queue.depth(), what="the queue to drain", timeout=300, interval=0.1)
-    return time.time()
-
-
-def _wait_for_tasks(stage: Stage, contender: Contender) -> float:
-    """Returns when the last ID was returned, by Airflow's record."""
-    ((last,),) = rig.wait_until(
-        lambda: stage.airflow.query(
-            f"SELECT extract(epoch FROM max(timestamp)) FROM {_results(contender)} "
-            f"HAVING sum(jsonb_array_length(value)) >= {MESSAGES}"
-        ),
-        what=f"the tasks of {contender.dag_ids} to see every ID",
-        timeout=600,
-        interval=0.5,
+def rates(title: str, turns: Turns, rival: str, at_least: float | None = None) -> Comparison:
+    (ours, our_rates), (theirs, their_rates) = (
+        best_of(family, turns, lambda turn: turn.rate, max) for family in (OURS, rival)
     )
-    return float(last)
+    return Comparison(
+        title=f"{title}: {ours}",
+        unit="messages/s",
+        ours=our_rates,
+        against=theirs,
+        theirs=their_rates,
+        at_least=at_least,
+    )
 
 
-def _ids_returned(stage: Stage, contender: Contender) -> list[str]:
-    sql = f"SELECT jsonb_array_elements_text(value) FROM {_results(contender)}"
-    return sorted(record_id for (record_id,) in stage.airflow.query(sql))
+def best_of(
+    family: str, turns: Turns, figure: Callable[[Turn], float], pick: Callable[..., str]
+) -> tuple[str, list[float]]:
+    """The shape with the best median, and its figures. A rival's counts even after one turn."""
+    own = {name: list(map(figure, each)) for name, each in turns.items() if name.startswith(family)}
+    most = max(map(len, own.values()))
+    eligible = [name for name in own if family != OURS or len(own[name]) == most]
+    name = pick(eligible, key=lambda each: median(own[each]))
+    return name, own[name]
 
 
-def _results(contender: Contender) -> str:
-    return f"xcom WHERE key = 'return_value' AND dag_id IN ({str(list(contender.dag_ids))[1:-1]})"
+def _race(stage: Stage, contender: Contender, messages: int) -> Turn:
+    record_ids, pids = new_ids(messages), [each.pid for each in contender.functions]
+    results = (
+        f"xcom WHERE key = 'return_value' AND dag_id IN ({str(list(contender.dag_ids))[1:-1]})"
+    )
+    before = cpu_seconds(pids)
+    with watching_cores() as busy_seconds, contender.consuming(map(body_of, record_ids)) as began:
+        ((ended,),) = rig.wait_until(
+            lambda: stage.airflow.query(
+                f"SELECT extract(epoch FROM max(timestamp)) FROM {results} "
+                f"HAVING sum(jsonb_array_length(value)) >= {messages}"
+            ),
+            what=f"the tasks of {contender.dag_ids} to see every ID",
+            timeout=600,
+            interval=1,  # Asking takes some of the database's time.
+        )
+        busy = busy_seconds(began, float(ended))
+        returned = stage.airflow.query(f"SELECT jsonb_array_elements_text(value) FROM {results}")
+    if sorted(each for (each,) in returned) != sorted(record_ids):
+        raise rig.RigError(f"The tasks of {contender.dag_ids} did not see each ID once.")
+    for dag_id in contender.dag_ids:
+        stage.wait_until_idle(dag_id)
+        stage.forget_runs(dag_id)
+    return Turn(messages, float(ended) - began, busy, cpu_seconds(pids) - before)
+
+
+def _show(turns: Turns) -> None:
+    print(f"  {'':<32}a second  turns  first core  second core  functions' CPU")
+    for name, own in turns.items():
+        first, second = (median(t.busy_seconds[core] / t.seconds for t in own) for core in (0, 1))
+        rate, spent = median(t.rate for t in own), median(t.function_seconds for t in own)
+        row = f"{rate:8,.0f}{len(own):7}{first:12.0%}{second:13.0%}{spent:14.1f} s"
+        print(f"  {name:<32}{row}", flush=True)

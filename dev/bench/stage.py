@@ -4,24 +4,29 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import rig
-from bench.sensors import SENSOR_SHAPES
+from bench.light_aws import LightAws
+from bench.sensors import SHAPES_ON_ONE_CORE, SHAPES_ON_SHARED_CORES
+from fakes.server import serving
 from rig.processes import scratch_folder
 from rig.queues import Queue
 
 PEERS = Path(__file__).parent / "peers"
 PAUSED_DAG = "paused_orders"
 FLOOR_SECRET = "floor"
+PACKED = {size: f"packed-{size}" for size in (1000, 4000, 10_000)}  # By their largest batch.
 
 _GATHER = '{ key = "{key}", quiet_seconds = 20, max_wait_seconds = 600 }'
 # By key: the DAG, and every setting that is not the default.
 _WORKFLOWS = {
-    "packed": ("process_orders", "pack = true"),
-    "packed-2500": ("process_orders", "pack = true\nmax_ids_per_run = 2500"),
-    "packed-5000": ("process_orders", "pack = true\nmax_ids_per_run = 5000"),
+    **{
+        key: ("process_orders", f"pack = true\nmax_ids_per_run = {size}\nmax_concurrency = 10")
+        for size, key in PACKED.items()
+    },
+    PACKED[1000]: ("process_orders", "pack = true"),
     "unpacked": ("process_invoices", ""),
     "taskless": ("contract_orders", ""),
     "paused": (PAUSED_DAG, ""),
@@ -31,7 +36,9 @@ _WORKFLOWS = {
     "soon-full": (PAUSED_DAG, "pack = true\nmax_queued_runs = 5"),
 }
 _SENSOR_DAGS = {
-    dag_id: (shape.tasks, shape.receives) for shape in SENSOR_SHAPES for dag_id in shape.dag_ids
+    dag_id: asdict(shape)
+    for shape in (*SHAPES_ON_SHARED_CORES, *SHAPES_ON_ONE_CORE)
+    for dag_id in shape.dag_ids
 }
 
 
@@ -43,6 +50,8 @@ class Stage:
     sensor_queue: Queue
     watcher_queue: Queue
     floor_queue: Queue
+    light: LightAws
+    light_url: str
 
     def count_runs(self, dag_id: str, condition: str = "true") -> int:
         sql = f"SELECT count(*) FROM dag_run WHERE dag_id = '{dag_id}' AND {condition}"
@@ -51,10 +60,6 @@ class Stage:
     def forget_runs(self, dag_id: str) -> None:
         """So that no contender inherits another's backlog."""
         self.airflow.query(f"DELETE FROM dag_run WHERE dag_id = '{dag_id}'")
-        # Only a run's end clears this, and the sensor would never be scheduled again.
-        self.airflow.query(
-            f"UPDATE dag SET exceeds_max_non_backfill = false WHERE dag_id = '{dag_id}'"
-        )
 
     def wait_until_idle(self, dag_id: str) -> None:
         rig.wait_until(
@@ -68,14 +73,21 @@ def set_stage(*, quick_sqs: bool) -> Iterator[Stage]:
     with ExitStack() as stack:
         aws = stack.enter_context(rig.running_aws(quick_sqs=quick_sqs))
         sensor, watcher, floor = (_new_queue(aws, name) for name in ("sensor", "watcher", "floor"))
+        light = LightAws()
+        light_url = stack.enter_context(serving(light.answer))
         airflow = stack.enter_context(
             rig.running_airflow(
                 database="postgres",
-                # Parsing the files again would take a core from whoever's turn it is.
-                settings={"dag_processor.min_file_process_interval": "3600"},
+                # Parsing the files again would take a core from whoever's turn it is. With few
+                # slots, the scheduler would wait for its next loop while its core was idle.
+                settings={
+                    "dag_processor.min_file_process_interval": "3600",
+                    "core.parallelism": "16",
+                },
                 env={
                     "AWS_ENDPOINT_URL": aws.endpoint,
                     "SENSOR_QUEUE_URL": sensor.url,
+                    "LIGHT_SQS_URL": light_url,
                     "SENSOR_DAGS": json.dumps(_SENSOR_DAGS),
                     "WATCHER_QUEUE_URL": watcher.url,
                 },
@@ -94,7 +106,7 @@ def set_stage(*, quick_sqs: bool) -> Iterator[Stage]:
             lambda: airflow.query("SELECT 1 FROM dag WHERE dag_id = 'watcher'"),
             what="Airflow to parse the peers' DAGs",
         )
-        yield Stage(aws, airflow, deployment, sensor, watcher, floor)
+        yield Stage(aws, airflow, deployment, sensor, watcher, floor, light, light_url)
 
 
 def _new_queue(aws: rig.Aws, name: str) -> Queue:

@@ -6,6 +6,7 @@ from pathlib import Path
 from dagbell.contract.metrics import NAMESPACE
 from incidents.stack import Json, Stack, synthesised
 from incidents.stage import START, Recording, Stage
+from simulation import prices
 from simulation.world import DAG_ID
 
 WORKFLOWS = 25
@@ -17,14 +18,9 @@ defaults = {{ dag_id = "{DAG_ID}" }}
 """ + "".join(f"[workflows.w{number}]\n" for number in range(WORKFLOWS))
 
 _HOURS = 30 * 24
-# In USD, for us-east-1.
-_DASHBOARD, _METRIC, _ALARM_METRIC, _SECRET = 3, 0.30, 0.10, 0.40
-_SQS_REQUEST, _WRITE, _READ, _LAMBDA_REQUEST = 0.40e-6, 0.625e-6, 0.125e-6, 0.20e-6
-_LAMBDA_SECOND, _LOG_BYTE = 0.0000133334 / 2, 0.50 / 2**30
-# These three are assumed, as a simulation has neither Lambda's pollers nor its timing.
+# These two are assumed, as a simulation has neither Lambda's pollers nor its timing.
 _POLLS_AN_HOUR = 5 * 180
 _SECONDS_AN_INVOCATION = 0.5
-_BYTES_THAT_LAMBDA_LOGS = 300
 
 
 def bill(stack: Stack, minutes_between_messages: int | None, days: int = 30) -> dict[str, float]:
@@ -39,17 +35,17 @@ def bill(stack: Stack, minutes_between_messages: int | None, days: int = 30) -> 
     invocations, reads = stage.invocations, stage.dynamodb.calls.total() - writes
     messages = stage.queue.sent * 3  # Each is sent, received and deleted.
     usage = (
-        invocations * (_LAMBDA_REQUEST + _SECONDS_AN_INVOCATION * _LAMBDA_SECOND)
-        + (recording.log_bytes + invocations * _BYTES_THAT_LAMBDA_LOGS) * _LOG_BYTE
-        + (stage.sqs.calls.total() + messages) * _SQS_REQUEST
-        + writes * _WRITE
-        + reads * _READ
+        invocations * (prices.LAMBDA_REQUEST + _SECONDS_AN_INVOCATION * prices.LAMBDA_SECOND)
+        + (recording.log_bytes + invocations * prices.BYTES_THAT_LAMBDA_LOGS) * prices.LOG_BYTE
+        + (stage.sqs.calls.total() + messages) * prices.SQS_REQUEST
+        + writes * prices.WRITE
+        + reads * prices.READ
     )
     return {
         "Alarms": _price_of(_alarms_of(stack, "w0")),
-        "Metrics": metric_hours / hours * _METRIC,
-        "Secret": _SECRET,
-        "Polling": _POLLS_AN_HOUR * _HOURS * _SQS_REQUEST,
+        "Metrics": metric_hours / hours * prices.METRIC,
+        "Secret": prices.SECRET,
+        "Polling": _POLLS_AN_HOUR * _HOURS * prices.SQS_REQUEST,
         "Lambda, logs and requests": usage * scale,
     }
 
@@ -57,9 +53,9 @@ def bill(stack: Stack, minutes_between_messages: int | None, days: int = 30) -> 
 def shared_bill(stack: Stack) -> dict[str, float]:
     """While all is well, the only metric of the stack's that has data is `Watched`."""
     return {
-        "Dashboards": len(stack.dashboards) * _DASHBOARD,
+        "Dashboards": len(stack.dashboards) * prices.DASHBOARD,
         "Alarms": _price_of(_alarms_of(stack, "_stack")),
-        "Metrics": _METRIC,
+        "Metrics": prices.METRIC,
     }
 
 
@@ -81,4 +77,4 @@ def _alarms_of(stack: Stack, owner: str) -> Iterable[Json]:
 
 def _price_of(alarms: Iterable[Json]) -> float:
     metrics = (sum("MetricStat" in m for m in each.get("Metrics", [])) or 1 for each in alarms)
-    return sum(metrics) * _ALARM_METRIC
+    return sum(metrics) * prices.ALARM_METRIC

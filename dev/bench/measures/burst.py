@@ -18,7 +18,7 @@ def measure(stage: Stage, rounds: int) -> Iterator[Comparison]:
     queue = stage.deployment.workflow("paused").queue
     stage.forget_runs(PAUSED_DAG)
     with poller_for(stage.aws, stage.deployment, "paused") as poller:
-        warm_up(poller)
+        warm_up(poller.functions)
         concurrency = len(poller.functions)
         client = BareClient(stage, "paused", concurrency)
 

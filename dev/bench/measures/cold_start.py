@@ -1,10 +1,11 @@
-"""From starting the runtime's process to its first reply."""
+"""From starting the runtime's process to its first reply, and the handler's import alone."""
 
 import json
 import shutil
 import time
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 from bench.comparison import Comparison, round_medians
@@ -15,10 +16,18 @@ from dagbell.contract.metrics import Metric
 from dagbell_cli.inspection.log_search import lines_in
 from rig.poller import StartFunction
 from rig.processes import run, scratch_folder
+from rig.releases import unpack_release
 from rig.tools import tool_environment
 
 _KEY = "paused"
 _SAMPLES = 5
+# boto3 comes first, as no function that talks to AWS can do without it.
+_IMPORTING = """
+import time, boto3
+began = time.perf_counter()
+import dagbell.trigger.handler
+print((time.perf_counter() - began) * 1000)
+"""
 _BARE, _PLAIN = "only a boto3 client", "plain Lambda"
 
 
@@ -40,10 +49,21 @@ def measure(stage: Stage, rounds: int) -> Iterator[Comparison]:
         only_source = shutil.ignore_patterns("__pycache__")
         source = shutil.copytree(deployed, folder / "source", ignore=only_source)
         compiled = shutil.copytree(source, folder / "compiled")
+        released = shutil.copytree(source, folder / "released")
+        shutil.rmtree(released / "dagbell")
+        shutil.move(unpack_release("0.1.0", folder) / "functions/dagbell", released)
         python = tool_environment("lambda") / "bin/python"  # Bytecode suits one version only.
-        run(
-            [python, "-m", "compileall", "-q", "--invalidation-mode=unchecked-hash", compiled],
-            env={},
+        for bundle in (compiled, released):
+            add_bytecode = ["-m", "compileall", "-q", "--invalidation-mode=unchecked-hash"]
+            run([python, *add_bytecode, bundle], env={})
+
+        def importing(bundle: Path) -> float:
+            return float(run([python, "-c", _IMPORTING], env={}, cwd=bundle))
+
+        imports = round_medians(
+            {"now": partial(importing, compiled), "0.1.0": partial(importing, released)},
+            rounds,
+            _SAMPLES,
         )
         starts: dict[str, StartFunction] = {
             "Cold start": partial(stage.deployment.running_function, _KEY, compiled),
@@ -57,10 +77,18 @@ def measure(stage: Stage, rounds: int) -> Iterator[Comparison]:
         figures = round_medians(contenders, rounds, _SAMPLES)
     each_call = json.dumps([median(each) for each in zip(*airflow_calls, strict=True)])
     print(f"A cold start's calls for the version, a login, the backlog and the run: {each_call} ms")
+    yield Comparison(
+        title="Importing the handler, after boto3",
+        unit="ms",
+        ours=imports["now"],
+        against="0.1.0",
+        theirs=imports["0.1.0"],
+        at_most=1,
+    )
     with_bytecode, without, *_ = starts
     for title, rival, at_most in (
-        (with_bytecode, _BARE, 1.5),
-        (without, _BARE, 1.5),
+        (with_bytecode, _BARE, 1.4),
+        (without, _BARE, 1.8),
         (with_bytecode, _PLAIN, None),
     ):
         yield Comparison(

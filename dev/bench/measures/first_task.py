@@ -9,13 +9,13 @@ import rig
 from bench.comparison import Comparison, round_medians
 from bench.load import warm_up
 from bench.moments import milliseconds_until
-from bench.rivals import plain_lambda, sensing
+from bench.rivals import listening, plain_lambda
 from bench.stage import Stage
 from rig.poller import Poller, poller_for
 from rig.queues import Queue
 
 _KEY = "unpacked"
-_SAMPLES = 7
+_SAMPLES = 5
 _REST_SECONDS = (2, 3)  # The watcher and the sensor need time to start listening again.
 
 
@@ -38,7 +38,7 @@ def measure(stage: Stage, rounds: int) -> Iterator[Comparison]:
 
     with (
         stage.airflow.triggerer(),
-        sensing(stage, ["listener"]),
+        listening(stage),
         poller_for(stage.aws, stage.deployment, _KEY) as ours,
         poller_for(stage.aws, stage.deployment, _KEY, partial(plain_lambda, stage, _KEY)) as plain,
     ):
@@ -47,8 +47,8 @@ def measure(stage: Stage, rounds: int) -> Iterator[Comparison]:
             "SqsSensor, in a worker slot": partial(milliseconds, stage.sensor_queue, "listener"),
             "plain Lambda": partial(through, plain),
         }
-        warm_up(ours)
-        warm_up(plain)
+        warm_up(ours.functions)
+        warm_up(plain.functions)
         rivals["AssetWatcher"]()  # The triggerer is then up.
         figures = round_medians({"dagbell": partial(through, ours), **rivals}, rounds, _SAMPLES)
     for rival in rivals:

@@ -22,7 +22,7 @@ def measure(stage: Stage, rounds: int) -> Iterator[Comparison]:
         poller_for(stage.aws, stage.deployment, "gathered") as gathering,
         poller_for(stage.aws, stage.deployment, "paused-packed") as packing,
     ):
-        warm_up(packing)
+        warm_up(packing.functions)
         _gathered_rate(stage, gathering, keys=1, events=len(gathering.functions))
         rates = take_turns(
             {

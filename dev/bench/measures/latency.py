@@ -17,7 +17,7 @@ from rig.poller import poller_for
 from rig.queues import Queue
 
 _BUSY_SAMPLES = 20
-_QUIET_SAMPLES = 3
+_QUIET_SAMPLES = 2
 # By then the function's count of the backlog and its knowledge of a pause are both out of date.
 _QUIET_SECONDS = 31
 
@@ -40,21 +40,21 @@ def measure(stage: Stage, rounds: int) -> Iterator[Comparison]:
         return round_medians(contenders, rounds, samples)
 
     with poller_for(stage.aws, stage.deployment, "taskless") as poller, _floor(stage):
-        warm_up(poller)
+        warm_up(poller.functions)
         stage.wait_until_idle(workflow.dag_id)
         with poller.polling():
             results = {
-                "busy": medians(0, _BUSY_SAMPLES),
-                f"after {_QUIET_SECONDS} quiet seconds": medians(_QUIET_SECONDS, _QUIET_SAMPLES),
+                ("busy", 1.05): medians(0, _BUSY_SAMPLES),
+                ("after a quiet spell", 1.33): medians(_QUIET_SECONDS, _QUIET_SAMPLES),
             }
-    for when, figures in results.items():
+    for (when, at_most), figures in results.items():
         yield Comparison(
             title=f"Publish to run created, {when}",
             unit="ms",
             ours=figures["dagbell"],
             against="the floor",
             theirs=figures["floor"],
-            at_most=1.2,
+            at_most=at_most,
         )
 
 

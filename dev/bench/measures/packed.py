@@ -1,91 +1,55 @@
-"""A backlog against every rival. Each tries its shapes once, and its best go into the rounds."""
+"""A backlog on the emulated AWS, which shares two cores with Airflow and the functions."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
-from statistics import median
 
-from bench.comparison import Comparison, take_turns
-from bench.race import MESSAGES, Contender, Turn, lambdas, race, sensors
-from bench.rivals import first_release, idle_lambda, plain_lambda
-from bench.sensors import SENSOR_SHAPES
-from bench.stage import Stage
+import rig
+from bench.comparison import Comparison
+from bench.load import warm_up
+from bench.race import OURS, PLAIN, SENSOR, Contender, contest, rates
+from bench.rivals import plain_lambda, sensing
+from bench.sensors import SHAPES_ON_SHARED_CORES
+from bench.stage import PACKED, Stage
+from rig.poller import poller_for
+from rig.queues import Queue
 
-_FAMILIES = ("dagbell", "SqsSensor", "plain Lambda")
-_USUAL = "packed"
-_WORKFLOWS = {"1,000 a run": _USUAL, "2,500 a run": "packed-2500", "5,000 a run": "packed-5000"}
-_DEFAULT, _RELEASED, _CEILING = "dagbell, 1,000 a run", "0.1.0", "the ceiling"
+_MESSAGES = 10_000
+_BATCH_SIZES = (1000, 4000)  # The batching window closes a larger one early.
 
 
 def measure(stage: Stage, rounds: int) -> Iterator[Comparison]:
+    contenders = {}
+    for shape in SHAPES_ON_SHARED_CORES:
+        start = partial(sensing, stage, shape.dag_ids)
+        consuming = partial(_consuming, stage.sensor_queue, start)
+        contenders[f"{SENSOR}, {shape}"] = Contender(shape.dag_ids, consuming)
     with ExitStack() as stack:
-        contenders = _contenders(stage, stack)
-        turn_of = {name: partial(race, stage, each) for name, each in contenders.items()}
-        trials = take_turns({name: turn_of[name] for name in turn_of if ", " in name}, 1)
-        _show("Each shape, tried once", trials)
-        finalists = [_DEFAULT, _RELEASED, _CEILING]
-        for family in _FAMILIES:  # One trial is too noisy to find the fastest shape for certain.
-            finalists += [*_by_speed(trials, family)[:2], _lightest(trials, family)]
-        turns = take_turns({name: turn_of[name] for name in finalists}, rounds)
-    _show("The rounds", turns)
-    ours, sensor, plain = (_by_speed(turns, family)[0] for family in _FAMILIES)
-    our_lightest, sensors_lightest, _ = (_lightest(turns, family) for family in _FAMILIES)
+        for size in _BATCH_SIZES:
+            key, workflow = PACKED[size], stage.deployment.workflow(PACKED[size])
+            for family, code in ((OURS, None), (PLAIN, partial(plain_lambda, stage, key))):
+                poller = stack.enter_context(poller_for(stage.aws, stage.deployment, key, code))
+                warm_up(poller.functions)
+                consuming = partial(_consuming, workflow.queue, poller.polling)
+                contender = Contender([workflow.dag_id], consuming, poller.functions)
+                contenders[f"{family}, {size:,} a batch"] = contender
+        stage.wait_until_idle(workflow.dag_id)
+        stage.forget_runs(workflow.dag_id)
+        print(f"\n{_MESSAGES:,} messages, with everything on the same cores:")
+        turns = contest(stage, contenders, _MESSAGES, rounds)
+    yield from (rates("On shared cores", turns, rival) for rival in (SENSOR, PLAIN))
 
-    def rates(title: str, name: str, rival: str, at_least: float | None = None) -> Comparison:
-        return Comparison(
-            title=f"{title}: {name}",
-            unit="messages/s",
-            ours=[each.rate for each in turns[name]],
-            against=rival,
-            theirs=[each.rate for each in turns[rival]],
-            at_least=at_least,
+
+@contextmanager
+def _consuming(
+    queue: Queue, start: Callable[[], AbstractContextManager[None]], bodies: Iterable[str]
+) -> Iterator[float]:
+    queue.send_all(bodies)
+    with start():
+        rig.wait_until(
+            lambda: int(queue.attributes()["ApproximateNumberOfMessages"]) < _MESSAGES,
+            what="the first receive",
+            interval=0.05,
         )
-
-    def cpu(whose: str, name: str, rival: str, at_most: float | None = None) -> Comparison:
-        return Comparison(
-            title=f"CPU of the {whose}: {name}".replace("the Airflow", "Airflow"),
-            unit=f"s for {MESSAGES:,}",
-            ours=[each.cpu[whose] for each in turns[name]],
-            against=rival,
-            theirs=[each.cpu[whose] for each in turns[rival]],
-            at_most=at_most,
-        )
-
-    yield rates("Packed burst", ours, sensor, at_least=1.5)
-    yield rates("Packed burst", ours, plain, at_least=0.8)
-    yield rates("Packed burst", ours, _CEILING)
-    yield cpu("Airflow", our_lightest, sensors_lightest, at_most=0.3)
-    yield cpu("function", _DEFAULT, _RELEASED, at_most=0.5)
-
-
-def _contenders(stage: Stage, stack: ExitStack) -> dict[str, Contender]:
-    """A name has a comma if its contender has several shapes."""
-    found = {f"SqsSensor, {shape}": sensors(stage, shape.dag_ids) for shape in SENSOR_SHAPES}
-    for shape, key in _WORKFLOWS.items():
-        found[f"dagbell, {shape}"] = stack.enter_context(lambdas(stage, key))
-        plain = lambdas(stage, key, partial(plain_lambda, stage, key))
-        found[f"plain Lambda, {shape}"] = stack.enter_context(plain)
-    released = lambdas(stage, _USUAL, partial(first_release, stage, _USUAL))
-    found[_RELEASED] = stack.enter_context(released)
-    found[_CEILING] = replace(stack.enter_context(lambdas(stage, _USUAL, idle_lambda)), dag_ids=())
-    return found
-
-
-def _by_speed(turns: Mapping[str, Sequence[Turn]], family: str) -> list[str]:
-    names = (each for each in turns if each.startswith(family))
-    return sorted(names, key=lambda name: -median(each.rate for each in turns[name]))
-
-
-def _lightest(turns: Mapping[str, Sequence[Turn]], family: str) -> str:
-    names = (each for each in turns if each.startswith(family))
-    return min(names, key=lambda name: median(each.cpu["Airflow"] for each in turns[name]))
-
-
-def _show(title: str, turns: Mapping[str, Sequence[Turn]]) -> None:
-    """Where the two cores' time went, which explains the rates."""
-    print(f"\n{title}:")
-    for name, own in turns.items():
-        spent = (f"{who} {median(each.cpu[who] for each in own):.1f}" for who in own[0].cpu)
-        rate = median(each.rate for each in own)
-        print(f"  {name:<30}{rate:5.0f} a second. CPU seconds: {', '.join(spent)}", flush=True)
+        yield time.time()

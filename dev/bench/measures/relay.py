@@ -9,7 +9,7 @@ import rig
 from bench.comparison import Comparison, take_turns
 from bench.stage import Stage
 from dagbell import Publisher
-from dagbell.contract.settings import OutboxLocation, Route
+from dagbell.contract.shared_settings import OutboxLocation, Route
 from dagbell.contract.tables import DEFAULT_OUTBOX_TABLE
 from dagbell.core.batching import batches
 from dagbell.outbox.database import Database, bound

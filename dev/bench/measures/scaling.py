@@ -12,7 +12,7 @@ def measure(stage: Stage, rounds: int) -> Iterator[Comparison]:
     queue = stage.deployment.workflow("paused-packed").queue
     stage.forget_runs(PAUSED_DAG)
     with poller_for(stage.aws, stage.deployment, "paused-packed") as poller:
-        warm_up(poller)
+        warm_up(poller.functions)
 
         def batch(count: int) -> float:
             return seconds_to_settle(poller.functions[0], new_bodies(count))

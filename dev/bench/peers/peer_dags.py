@@ -3,10 +3,12 @@
 import json
 import os
 from datetime import UTC, datetime
+from types import SimpleNamespace
 from typing import Any
 
 from airflow.providers.amazon.aws.sensors.sqs import SqsSensor
 from airflow.providers.amazon.aws.triggers.sqs import SqsSensorTrigger
+from airflow.providers.amazon.aws.utils import sqs as sqs_utils
 from airflow.sdk import DAG, Asset, AssetWatcher, task
 
 # It pokes in its worker, as deferring would add a trip through the triggerer to each run.
@@ -17,8 +19,14 @@ class IdsSensor(SqsSensor):
     """Returns the IDs itself, which spares the run a second task."""
 
     def execute(self, context: object) -> list[str]:
+        if self.params["is_light"]:  # Each task has a process of its own.
+            os.environ["AWS_ENDPOINT_URL_SQS"] = os.environ["LIGHT_SQS_URL"]
+        if self.params["is_lean"]:
+            self._log = sqs_utils.log = SimpleNamespace(info=lambda *_: None)
+            context = {"ti": SimpleNamespace(xcom_push=lambda **_: None)}
         self.record_ids: list[str] = []
-        super().execute(context)
+        self.poke(context)
+        self._log = None
         return self.record_ids
 
     def poll_sqs(self, sqs_conn: object) -> dict[str, Any]:
@@ -34,28 +42,24 @@ def record_ids() -> list[str]:
     return []
 
 
-def continuous_dag(dag_id: str) -> DAG:
-    return DAG(
-        dag_id,
-        schedule="@continuous",
-        start_date=datetime(2020, 1, 1, tzinfo=UTC),
-        max_active_runs=1,
-        is_paused_upon_creation=True,
-    )
-
-
-for dag_id, (tasks, receives) in json.loads(os.environ["SENSOR_DAGS"]).items():
-    with continuous_dag(dag_id):
-        for number in range(tasks):
+for dag_id, shape in json.loads(os.environ["SENSOR_DAGS"]).items():
+    with DAG(dag_id, schedule=None, is_paused_upon_creation=False):
+        for number in range(shape["tasks"]):
             IdsSensor(
                 task_id=f"wait_{number}",
-                num_batches=receives,
+                num_batches=shape["receives"],
                 wait_time_seconds=0,
-                poke_interval=1,
+                params=shape,
                 **SENSING,
             )
 
-with continuous_dag("listener"):
+with DAG(
+    "listener",
+    schedule="@continuous",
+    start_date=datetime(2020, 1, 1, tzinfo=UTC),
+    max_active_runs=1,
+    is_paused_upon_creation=True,
+):
     SqsSensor(task_id="wait", wait_time_seconds=20, poke_interval=0, **SENSING) >> record_ids()
 
 trigger = SqsSensorTrigger(
