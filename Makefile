@@ -20,13 +20,14 @@ help: ## List the targets
 
 setup: $(PYTHON_READY) $(NODE_READY) ## Install the Python and Node tools
 
-test: lint $(NODE_READY) ## Run every check and all but the slow tests, with coverage (or with ARGS)
-	$(PYTEST) -m 'not slow' $(or $(ARGS),--cov)
+test: lint $(NODE_READY) ## Run every check and all but the slow tests (ARGS go to pytest)
+	$(PYTEST) -m 'not slow' $(ARGS)
 
 test-slow: setup ## Test lifecycles, old versions and installation (ARGS go to pytest)
 	$(PYTEST) -m slow $(ARGS)
 
-test-all: test ## Run `make test`, then `make test-slow`
+test-all: ## Run `make test` with coverage, which slows it, then `make test-slow`
+	@$(MAKE) --no-print-directory test ARGS=--cov
 	@$(MAKE) --no-print-directory test-slow
 
 lint: $(PYTHON_READY) ## Check style, types and import rules
