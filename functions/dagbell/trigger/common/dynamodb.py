@@ -26,12 +26,12 @@ Item = dict[str, Any]  # Each value is a text or a number.
 Condition = Mapping[str, Any]
 
 ITEMS_PER_REQUEST = 100
+INSERTS_PER_REQUEST = 25
 TRIES = 3
 MESSAGE_LIFE = 29 * 86_400  # A message can spend 14 days in each queue.
 # What a claim points to must outlive it, and DynamoDB can be days late in expiring the claim.
 HOLDER_LIFE = MESSAGE_LIFE + 7 * 86_400
 
-_INSERTS_PER_REQUEST = 25
 _UNHARMED = "None"
 _RACES = {"ConditionalCheckFailed", "DuplicateItem", "TransactionConflict"}
 _THROTTLES = ("Throttling", "ProvisionedThroughputExceeded", "RequestLimitExceeded")
@@ -114,7 +114,7 @@ class Table:
         PartiQL is the only way for conditional writes to share a request without a transaction,
         which would double their price.
         """
-        for some in batches(items, max_count=_INSERTS_PER_REQUEST):
+        for some in batches(items, max_count=INSERTS_PER_REQUEST):
             yield from self._call(partial(self._insert, {name: items[name] for name in some}))
 
     def put_groups(self, groups: Mapping[str, Sequence[tuple[Item, Condition]]]) -> list[str]:

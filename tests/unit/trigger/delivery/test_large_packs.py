@@ -6,6 +6,9 @@ import uuid
 import pytest
 from botocore.exceptions import ConnectionClosedError
 
+from fakes.server import Response
+from tests.support.harness import creating_runs
+
 IDS = [f"ord_{uuid.UUID(int=number).hex}" for number in range(10_000)]
 
 
@@ -29,18 +32,41 @@ def test_a_pack_that_overflows_an_item_is_one_run_and_is_read_back_whole(workflo
 
 
 @pytest.mark.parametrize("fifo", [False, True])
-@pytest.mark.parametrize("timeout", [20, 60])
-def test_a_slow_ledger_gives_smaller_packs_and_loses_nothing(workflow, fifo, timeout):
+@pytest.mark.parametrize(
+    ("timeout", "seconds_a_call", "count"), [(20, 0.5, 2500), (60, 0.5, 2500), (20, 1, 500)]
+)
+def test_a_slow_ledger_gives_smaller_packs_and_loses_nothing(
+    workflow, fifo, timeout, seconds_a_call, count
+):
     world = workflow(pack=True, max_ids_per_run=10_000, fifo=fifo, timeout_seconds=timeout)
-    world.dynamodb.seconds_a_call = 0.5
-    events = [{"record_id": each} for each in IDS[:2500]]
+    world.dynamodb.seconds_a_call = seconds_a_call
+    events = [{"record_id": each} for each in IDS[:count]]
     world.queue.send(json.dumps(events), "group" if fifo else None)
 
     world.until(lambda: not world.queue.messages, step=1)
 
     ran = [each for run in world.ran() for each in run]
-    assert (ran if fifo else sorted(ran)) == IDS[:2500]
+    assert (ran if fifo else sorted(ran)) == IDS[:count]
     assert len(world.ran()) > 1
+
+
+def test_a_batch_from_more_packs_than_can_be_read_in_time_still_starts_runs(workflow):
+    world = workflow(pack=True)
+    world.airflow.interfere = creating_runs(Response(503))
+    for each in IDS[:100]:
+        world.send(each)
+        world.scheduler.sleep(2)
+    world.set_polling(is_on=False)
+    world.scheduler.sleep(600)
+    world.airflow.interfere, world.dynamodb.seconds_a_call = lambda _: None, 0.5
+    receives = world.queue.receives
+
+    world.set_polling(is_on=True)
+    world.until(lambda: world.runs, step=1)
+
+    assert world.queue.receives == receives + 100
+    world.until(lambda: not world.queue.messages, step=1)
+    assert sorted(world.ran()) == [[each] for each in IDS[:100]]
 
 
 @pytest.mark.parametrize("place", [0, 25, 100, 149])

@@ -2,14 +2,15 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import dropwhile
 
 from dagbell.core.batching import batches
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.runs import Run
-from dagbell.trigger.common.dynamodb import ITEMS_PER_REQUEST
+from dagbell.trigger.common.dynamodb import INSERTS_PER_REQUEST, ITEMS_PER_REQUEST
 from dagbell.trigger.common.outcomes import Deferred, Duplicate, Failure, Rejected, Started
 from dagbell.trigger.common.services import Services
 from dagbell.trigger.delivery.chunks import GROUP_HELD, Chunk, Deliver, Outcomes
@@ -76,43 +77,52 @@ class Packer:
 
     def _offer_all(self, keys: Keys) -> None:
         while keys and not self._starter.outage:
-            claims: dict[str, Claim] = {}
-            seen: list[str] = []
-            for some in self._for_a_while(keys):
-                to_read = (key for key in some if key not in self._batch.unread)
-                claims |= read_claims(self._ledger.table, to_read)
-                seen += some
-            self._find_packs(claims)
-            self._batch, keys = packing.with_first_offers(self._batch, seen), keys[len(seen) :]
+            known, keys = self._look_up(keys)
+            self._batch = packing.with_first_offers(self._batch, known)
             while self._batch.offers and not self._starter.outage:
                 ready = self._batch.ready(self._batch.offers[0])
                 self._batch = replace(self._batch, offers=self._batch.offers[1:])
                 if ready:
                     self._step(ready)
 
-    def _for_a_while(self, keys: Keys) -> Iterator[Keys]:
+    def _for_a_while(self, keys: Keys, at_once: int) -> Iterator[Keys]:
         """A request's worth at a time. A slow ledger ends it early, so that some can run."""
         table = self._ledger.table
         ends_at = table.clock() + min(_ABANDONED_AFTER_SECONDS / 2, table.deadline.seconds_left / 4)
-        for some in batches(keys, max_count=ITEMS_PER_REQUEST):
+        for some in batches(keys, max_count=at_once):
             yield some
             if table.clock() > ends_at:
                 return
 
-    def _find_packs(self, claims: Mapping[str, Claim]) -> None:
-        holders = {key: claim.holder for key, claim in claims.items()}
+    def _look_up(self, keys: Keys) -> tuple[Keys, Keys]:
+        """Returns those whose packs are now known, and those that there was no time for."""
+        claims: dict[str, Claim] = {}
+        count = 0
+        for some in self._for_a_while(keys, ITEMS_PER_REQUEST):
+            to_read = (key for key in some if key not in self._batch.unread)
+            claims |= read_claims(self._ledger.table, to_read)
+            count += len(some)
+        holders = {key: claims[key].holder for key in keys if key in claims}
         self._batch = replace(self._batch, holders={**self._batch.holders, **holders})
         by_holder = defaultdict(list)
         for key, name in holders.items():
             by_holder[name].append(key)
-        for name, own in by_holder.items():
-            sealed = self._ledger.sealed(name)
-            age = self._ledger.table.clock() - claims[own[0]].made_at
-            if sealed is None and age < _ABANDONED_AFTER_SECONDS:
-                self._batch = packing.failed(self._batch, own, packing.CLAIMED)
-                continue
-            for pack, members in self._holding(set(own), sealed or self._ledger.seal(name, [])):
-                self._batch = packing.with_pack(self._batch, pack, adding=members)
+        for (name,) in self._for_a_while(list(by_holder), 1):
+            own = by_holder.pop(name)
+            self._find_pack(claims[own[0]], own)
+        unknown = set(keys[count:]).union(*by_holder.values())
+        if self._batch.fifo:  # Nothing may overtake them.
+            unknown = set(dropwhile(lambda key: key not in unknown, keys))
+        later = self._batch.ready(key for key in keys if key in unknown)
+        return [key for key in keys if key not in unknown], later
+
+    def _find_pack(self, claim: Claim, keys: Keys) -> None:
+        sealed = self._ledger.sealed(claim.holder)
+        if sealed is None and self._ledger.table.clock() - claim.made_at < _ABANDONED_AFTER_SECONDS:
+            self._batch = packing.failed(self._batch, keys, packing.CLAIMED)
+            return
+        for pack, members in self._holding({*keys}, sealed or self._ledger.seal(claim.holder, [])):
+            self._batch = packing.with_pack(self._batch, pack, adding=members)
 
     def _holding(self, wanted: set[str], pack: Pack) -> Iterator[tuple[Pack, Keys]]:
         """The pack, or the halves into which 0.1.0 split it, each with the wanted keys in it."""
@@ -156,7 +166,7 @@ class Packer:
         won: set[str] = set()
         tried = 0
         try:
-            for some in self._for_a_while(keys):
+            for some in self._for_a_while(keys, INSERTS_PER_REQUEST):
                 seen = {key: self._batch.holders.get(key) for key in some}
                 won |= take_claims(self._ledger.table, name, seen)
                 tried += len(some)
