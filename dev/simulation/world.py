@@ -13,7 +13,7 @@ from unittest.mock import patch
 from botocore.config import Config as ClientConfig
 
 from dagbell.config import Config, parse_config
-from dagbell.config.trigger_settings import trigger_settings
+from dagbell.config.trigger_settings import batch_size, trigger_settings
 from dagbell.contract.questions import WatchEvent
 from dagbell.contract.settings import TriggerSettings
 from dagbell.contract.tables import CLOSES_AT, UNFINISHED_INDEX
@@ -37,10 +37,7 @@ from simulation.scheduler import Scheduler
 DAG_ID = "strict_orders"
 WORKFLOW = "orders"
 
-# These two are the stack's, whose modules take too long to import.
-_BATCH_SIZE = 10
-_WINDOWED_BATCH_SIZE = 1000
-
+_WAKE_UPS_IN_A_BATCH = 10
 _SECONDS_BETWEEN_LOOKS = 10
 
 
@@ -96,11 +93,9 @@ class World:
 
         self.settings = self._settings(config)
         self.function = Function(self._new_handler, workflow.timeout_seconds, scheduler)
-        wanted = max(workflow.max_ids_per_run if workflow.pack else 0, _WINDOWED_BATCH_SIZE)
-        window = workflow.window_seconds
         self._mappings = [
-            self._mapping(self.queue, wanted if window else _BATCH_SIZE, window),
-            self._mapping(self.wake_ups, _BATCH_SIZE, 0),
+            self._mapping(self.queue, batch_size(workflow), workflow.window_seconds),
+            self._mapping(self.wake_ups, _WAKE_UPS_IN_A_BATCH, 0),
         ]
 
     @property
@@ -169,12 +164,12 @@ class World:
         clock, sleep = self.scheduler.clock, self.scheduler.sleep
         return Trigger(self.settings, clock=clock, jitter=self.chance.random, sleep=sleep)
 
-    def _mapping(self, queue: Queue, batch_size: int, window_seconds: int) -> EventSourceMapping:
+    def _mapping(self, queue: Queue, size: int, window_seconds: int) -> EventSourceMapping:
         return EventSourceMapping(
             queue=queue,
             function=self.function,
             faults=self.faults,
-            batch_size=batch_size,
+            batch_size=size,
             window_seconds=window_seconds,
             max_concurrency=self.workflow.max_concurrency,
         )
