@@ -16,7 +16,15 @@ from dagbell_cli.airflow.api import Api, Json, path_of
 from dagbell_cli.airflow.listings import Gaps, Reader
 from dagbell_cli.common.failures import FAILURE
 from dagbell_cli.common.options import AsJson, CaBundle, DryRun, Mwaa, Url, Username, Yes
-from dagbell_cli.common.output import confirm, say, show_json, show_table, warn, with_progress
+from dagbell_cli.common.output import (
+    confirm,
+    counted,
+    say,
+    show_json,
+    show_table,
+    warn,
+    with_progress,
+)
 from dagbell_cli.common.times import seconds_since
 
 _FIRST_THAT_DELETES = "3.2"
@@ -81,15 +89,17 @@ def scrub(
 
     if unread := gaps.counts.total():
         kept[_UNREAD] = unread
-    report = {"plan": plan, "deleted": deleted, "kept": kept, "unread": str(gaps) or None}
-    (show_json if as_json else _show)(report | {"note": _BEYOND_REACH})
+    report: Json = {"plan": plan, "deleted": deleted, "kept": kept, "unread": str(gaps) or None}
+    report["note"] = _BEYOND_REACH
+    show_json(report) if as_json else _show(report, dry_run=dry_run)
     if gaps:
         raise typer.Exit(FAILURE)
 
 
-def _show(report: Json) -> None:
+def _show(report: Json, *, dry_run: bool) -> None:
     planned = sum(each["count"] for each in report["plan"])
-    say(f"Deleted {report['deleted']:,} of {planned:,} message payloads.")
+    done = "Would delete" if dry_run else f"Deleted {report['deleted']:,} of"
+    say(f"{done} {counted(planned, 'message payload')}.")
     for why, count in report["kept"].items():
         say(f"Kept {count:,}, as {why}.", "yellow")
     if report["unread"]:

@@ -162,6 +162,15 @@ def test_scrub_deletes_from_3_2(store, report):
     assert (code, scrub["deleted"], store.rows["xcom_entries"]) == (0, 1, [])
 
 
+def test_a_dry_run_of_scrub_says_what_it_would_delete(store, dagbell):
+    store.add_xcom("messages", [MESSAGE])
+
+    result = dagbell("airflow", *SCRUB, "--dry-run")
+
+    assert "Would delete 1 message payload." in result.stdout
+    assert len(store.rows["xcom_entries"]) == 1
+
+
 def test_an_old_airflow_is_named_first_and_still_read(store, dagbell, report):
     store.airflow.version, store.airflow.release = 2, "2.9.3"
     store.add_xcom("messages", [MESSAGE])
