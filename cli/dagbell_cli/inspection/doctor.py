@@ -117,7 +117,8 @@ def _examine_queue(deployment: Deployment, names: WorkflowNames) -> list[Check]:
             "readers",
             "failed",
             f"The function {function} polls the queue too, and what it takes starts no run.",
-            f"Run `aws lambda update-event-source-mapping --no-enabled --uuid {each['UUID']}`.",
+            f"Run `aws lambda update-event-source-mapping --region {queue.region} --no-enabled "
+            f"--uuid {each['UUID']}`.",
         )
         for function, each in pollers.items()
         if function != names.base and each["State"] != "Disabled"

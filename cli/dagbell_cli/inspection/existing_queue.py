@@ -28,9 +28,15 @@ class ExistingQueue:
     dead_letter_arn: str
     dead_letter_policy: str | None  # None before the first deployment.
 
+    @property
+    def region(self) -> str:
+        """Printed commands name it, as the AWS CLI's default may be another."""
+        return self.attributes["QueueArn"].split(":")[3]
+
     def setting(self, name: str, value: object) -> str:
         attributes = shlex.quote(json.dumps({name: str(value)}))
-        return f"Run: aws sqs set-queue-attributes --queue-url {self.url} --attributes {attributes}"
+        queue = f"--region {self.region} --queue-url {self.url}"
+        return f"Run: aws sqs set-queue-attributes {queue} --attributes {attributes}"
 
 
 def queue_checks(queue: ExistingQueue) -> list[Check]:

@@ -69,6 +69,7 @@ def test_a_new_queue_keeps_no_promise_and_the_printed_fixes_restore_them_all():
         **dict.fromkeys(["size", "encryption", "reading", "changing"], "warning"),
     }
     assert {check.result for check in after.values()} == {"ok"}
+    assert " --region us-east-1 " in before["visibility"].fix
     assert "Set retry_hours = 95" in before["retention"].fix
     assert examine({}, retry_hours=95)["retention"].result == "warning"
 
