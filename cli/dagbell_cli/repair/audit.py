@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from dagbell.contract.repairs import ALL_WORKFLOWS
 from dagbell.core.errors import ConfigError
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.options import AsJson, ConfigPath, Name
@@ -50,11 +51,13 @@ def audit(
     if as_csv and as_json:
         raise ConfigError("Give either --csv or --json, not both.")
     start = max(int(time.time()) - seconds_since(since, "--since"), 0)
-    exact = {"workflow": workflow, "outcome": outcome, "plan": plan}
+    exact = {"outcome": outcome, "plan": plan}
     records = (
         each
         for each in Gateway(Deployment.chosen(config, name)).records(start)
         if all(wanted in {None, each.get(key)} for key, wanted in exact.items())
+        # A change of the outbox that named no workflow may have touched this one's rows.
+        and (workflow is None or each.get("workflow") in {workflow, ALL_WORKFLOWS})
         and action in {None, each["action"], each.get("change", each["action"])}
         and (who or "").casefold() in (each.get("who") or "").casefold()
     )

@@ -16,7 +16,12 @@ from botocore.httpsession import URLLib3Session
 from botocore.utils import get_environ_proxies
 
 from dagbell.contract.names import gateway_name, gateway_url_variable
-from dagbell.contract.repairs import GATEWAY_TIMEOUT_SECONDS, BadRequestError, BusyError
+from dagbell.contract.repairs import (
+    GATEWAY_TIMEOUT_SECONDS,
+    BadRequestError,
+    BusyError,
+    PlanEndedError,
+)
 from dagbell.core.errors import ConfigError, DagbellError
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.failures import is_denial
@@ -27,6 +32,7 @@ Json = dict[str, Any]
 # Wait long enough for an interrupted command's lease on the queue to expire.
 _PATIENCE_SECONDS = GATEWAY_TIMEOUT_SECONDS + 10
 _SECONDS_BETWEEN_TRIES = 3
+_ERRORS = {BadRequestError.code: ConfigError, PlanEndedError.code: PlanEndedError}
 # A signed request carries the caller's session token, so it goes only to Lambda or to this machine.
 _GATEWAY_URL = re.compile(r"(https://\w+\.lambda-url\.[\w-]+\.on\.aws|http://127\.0\.0\.1:\d+)/?")
 _WHERE_URL_IS = "`cdk deploy` prints it, in the output that starts with GatewayForOperators."
@@ -49,8 +55,7 @@ class Gateway:
                 say(f"{answer['message']} Waiting...", to_stderr=True)
             time.sleep(_SECONDS_BETWEEN_TRIES)
         if "error" in answer:
-            kind = ConfigError if answer["error"] == BadRequestError.code else DagbellError
-            raise kind(answer["message"])
+            raise _ERRORS.get(answer["error"], DagbellError)(answer["message"])
         return answer
 
     def sweep(self, description: str, operation: str, place: Json, **fields: object) -> Json:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dagbell.contract.repairs import ALL_WORKFLOWS, NOUNS, SQL
+from dagbell.contract.repairs import ALL_WORKFLOWS, NOUNS, OUTBOX, SQL, PlanEndedError
 from dagbell.core.errors import ConfigError, DagbellError
 from dagbell_cli.common.deployment import Deployment
 from dagbell_cli.common.output import (
@@ -130,9 +130,9 @@ def look(
             f"{found['count']:,} of {total}, the oldest {views.age(found['oldest_seconds'])} old.\n"
         )
         views.show_reasons(found)
-        say("")
-        rows = found["messages"]
-        show_table(list(columns), ([cell(row) for cell in columns.values()] for row in rows))
+        if rows := found["messages"]:
+            say("")
+            show_table(list(columns), ([cell(row) for cell in columns.values()] for row in rows))
         if 0 < len(rows) < found["count"]:
             say(f"\nThese are {len(rows):,} of {found['count']:,}. Raise --limit to list more.")
     else:
@@ -174,6 +174,8 @@ def pursue(scope: Scope, action: str, plan: Json, manner: Manner) -> None:
     views.warn_of_unseen(plan)
     if not manner.as_json:
         views.show_plan(plan) if plan["count"] else say(f"No {NOUNS[scope.target]} matches.")
+    if scope.target == OUTBOX and not plan["count"]:
+        say("A change reaches only rows that are not done.", to_stderr=True)
     if plan["count"] and not manner.dry_run:
         confirm(f"Go ahead and {plan['action']} {plan['count']:,}?", yes=manner.yes)
         plan = scope.gateway.call("submit", plan=plan["id"], why=manner.why)
@@ -197,7 +199,7 @@ def execute(scope: Scope, action: str, plan_id: str, *, as_json: bool) -> None:
         result = scope.sweep("Working", "execute", action=action, plan=plan_id)
     except KeyboardInterrupt:
         raise DagbellError(f"Interrupted. Nothing is lost. {again}") from None
-    except ConfigError:
+    except (ConfigError, PlanEndedError):
         raise
     except DagbellError as error:
         raise DagbellError(f"{error} {again}") from None

@@ -75,7 +75,9 @@ def _change_command(action: str, summary: str) -> Callable[..., None]:
     return change
 
 
-release = _change_command(RELEASE, "Make dead or leased rows due now. Shows the plan first.")
+release = _change_command(
+    RELEASE, "Make dead, failing or leased rows due now. Shows the plan first."
+)
 delete = _change_command(DELETE, "Delete rows for good. Shows the plan first.")
 
 

@@ -43,8 +43,6 @@ def sql(
         _show(answer, as_json=as_json)
     else:
         flows.pursue(scope, SQL, answer, manner)
-        if not answer["count"]:
-            say("A change reaches only rows that are not done.", to_stderr=True)
 
 
 def _show(answer: Json, *, as_json: bool) -> None:

@@ -64,7 +64,11 @@ def show_plan(plan: Json) -> None:
     count = counted(plan["count"], NOUNS[plan["target"]])
     whose = "any workflow" if plan["workflow"] == ALL_WORKFLOWS else plan["workflow"]
     say(f"Plan {plan['id']}: {plan['action']} {count} of {whose}")
-    filters = ", ".join(f"{key} = {value}" for key, value in plan["selection"].items() if value)
+    filters = ", ".join(
+        f"{key} = {' or '.join(value) if isinstance(value, list) else value}"
+        for key, value in plan["selection"].items()
+        if value
+    )
     say(f"Selected by: {plan['selection'].get('statement') or filters or 'no filter'}\n")
     show_reasons(plan)
     for message in plan["samples"]:

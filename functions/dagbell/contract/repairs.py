@@ -34,6 +34,12 @@ class BadRequestError(RefusedError):
     code = "bad_request"
 
 
+class PlanEndedError(RefusedError):
+    """The plan is done, denied or expired, so nothing can carry it on."""
+
+    code = "plan_ended"
+
+
 class BusyError(RefusedError):
     """Asking again a little later will work."""
 

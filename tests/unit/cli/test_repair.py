@@ -7,6 +7,8 @@ import uuid
 
 import pytest
 
+from dagbell_cli.repair.client import Gateway
+
 
 @pytest.fixture
 def run(desk, dagbell):
@@ -32,6 +34,7 @@ def test_list_and_show_explain_a_dead_letter_without_its_content(desk, run):
     ("command", "code", "sentence"),
     [
         ("dlq redrive orders --dry-run", 0, "redrive 2 dead letters of orders"),
+        ("dlq redrive orders --reason expired --reason no_id --dry-run", 0, "= expired or no_id"),
         ("dlq redrive orders", 2, "add --yes"),
         ("dlq redrive orders --reason no_id --yes", 0, "No dead letter matches"),
         ("dlq redrive orders --reason expird --yes", 2, "--reason expird is not one of"),
@@ -83,6 +86,35 @@ def test_a_delete_goes_through_a_second_person_and_into_the_export(desk, run):
         "done",
     ]
     assert {row["why"] for row in rows} == {"", "'=1+1"}
+
+
+@pytest.mark.parametrize(
+    ("decision", "sentence", "is_open"),
+    [
+        ("approve {} --yes", "has already been carried out", False),
+        ("deny {}", "was denied", False),
+        ("approve {} --dry-run", "is waiting for approval", True),
+    ],
+)
+def test_only_an_open_plan_is_said_to_carry_on(desk, run, decision, sentence, is_open):
+    desk.add(1)
+    plan = json.loads(run("dlq delete orders --reason expired --why Old --yes --json").stdout)["id"]
+    run(f"approvals {decision.format(plan)}", "approver")
+    run(f"dlq delete orders --plan {plan}")
+
+    result = run(f"dlq delete orders --plan {plan}")
+
+    assert (result.exit_code, "carries on" in result.stderr) == (1, is_open)
+    assert sentence in result.stderr
+
+
+def test_a_workflows_audit_has_the_changes_that_named_no_workflow(run, monkeypatch):
+    records = [{"action": "execute", "workflow": each} for each in ("orders", "*", "billing")]
+    monkeypatch.setattr(Gateway, "records", lambda *_: [*records, {"action": "audit"}])
+
+    found = json.loads(run("audit --workflow orders --json").stdout)["records"]
+
+    assert found == records[:2]
 
 
 def test_a_caller_whom_lambda_turns_away_is_told_what_to_do(run):

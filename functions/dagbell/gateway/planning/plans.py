@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from dagbell.contract.repairs import DELETE, RefusedError
+from dagbell.contract.repairs import DELETE, PlanEndedError, RefusedError
 from dagbell.core.runs import digest
 from dagbell.gateway.common.people import Person
 
@@ -113,9 +113,10 @@ def start(plan: Plan, now: float) -> Plan:
 def require(plan: Plan, states: Collection[str], now: float) -> None:
     if plan.state not in states:
         state = _STATES[plan.state].format(changed=plan.changed, count=plan.count)
-        raise RefusedError(f"Plan {plan.id} {state}.")
+        kind = PlanEndedError if plan.state in {"done", "denied"} else RefusedError
+        raise kind(f"Plan {plan.id} {state}.")
     if now >= plan.expires_at:
-        raise RefusedError(f"Plan {plan.id} has expired. Make a new plan.")
+        raise PlanEndedError(f"Plan {plan.id} has expired. Make a new plan.")
 
 
 def _approved(plan: Plan, approver: str | None, now: float) -> Plan:
