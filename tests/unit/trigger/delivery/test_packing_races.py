@@ -14,15 +14,17 @@ from types import SimpleNamespace
 import pytest
 from botocore.exceptions import ClientError
 
+from dagbell.core.batching import batches
 from dagbell.core.deferrals import Defer, DeferError
 from dagbell.core.reasons import Reject, RejectError
 from dagbell.core.runs import Run
 from dagbell.core.timing import Deadline
 from dagbell.trigger.common.dynamodb import Table
-from dagbell.trigger.common.outcomes import Deferred, Rejected
+from dagbell.trigger.common.outcomes import Deferred, Duplicate, Rejected, Started
 from dagbell.trigger.delivery.chunks import Chunk
+from dagbell.trigger.delivery.claims import take_claims
 from dagbell.trigger.delivery.packed.ledger import PackLedger
-from dagbell.trigger.delivery.packed.pack import Pack, State
+from dagbell.trigger.delivery.packed.pack import DELIVERED, Pack, State
 from dagbell.trigger.delivery.packed.packer import Packer
 from dagbell.trigger.delivery.packed.packing import begun
 from dagbell.trigger.delivery.starter import RunStarter, create_run
@@ -190,8 +192,19 @@ class World:
 
 
 @pytest.mark.parametrize("fifo", [False, True], ids=["standard", "fifo"])
-def test_each_event_is_in_exactly_one_run(fifo):
-    for seed in SEEDS:
+@pytest.mark.parametrize("is_hurried", [False, True], ids=["in time", "hurried"])
+def test_each_event_is_in_exactly_one_run(fifo, is_hurried, monkeypatch):
+    chance = random.Random(1)
+
+    def stopping_anywhere(_, keys, at_once):
+        for some in batches(keys, max_count=min(at_once, chance.choice([2, 3, 8]))):
+            yield some
+            if chance.random() < 0.7:
+                return
+
+    if is_hurried:
+        monkeypatch.setattr(Packer, "_for_a_while", stopping_anywhere)
+    for seed in SEEDS[::3] if is_hurried else SEEDS:
         world = World(seed, fifo=fifo)
         world.play()
         if fifo:
@@ -224,3 +237,45 @@ def test_if_a_narrowed_pack_were_taken_for_whole_the_same_races_would_lose_an_ev
 
     with pytest.raises(AssertionError):
         play_all()
+
+
+class SlowLedger(World):
+    """One worker, for which each call to DynamoDB takes three seconds."""
+
+    def __init__(self, packs, *, fifo):
+        super().__init__(0, fifo=fifo)
+        deadline = Deadline(self.clock)
+        deadline.set(math.inf)
+        self.packs = PackLedger(Table(self._client, "ledger", deadline, self.clock))
+        for name, events in packs.items():
+            take_claims(self.packs.table, name, dict.fromkeys(events))
+            self.packs.seal(name, [Run(each, (each,)) for each in events])
+
+    def deliver(self, events):
+        self.dynamodb.calls.clear()
+        chunks = [Chunk(message_of(e, is_returning=True), e, Run(e, (e,))) for e in events]
+        starter = RunStarter(self.airflow, NO_BACKLOG, partial(create_run, self.airflow))
+        packer = Packer(self.packs, starter, begun(chunks, fifo=self.fifo, max_ids=1000))
+        return {type(outcome) for _, outcome in packer.deliver(chunks)}
+
+    def _client(self):
+        self.now += 3
+        return self.dynamodb
+
+
+def test_a_slow_ledger_is_asked_for_each_claim_once():
+    packs = {f"p{n}": [f"A{n}-{m}" for m in range(25)] for n in range(20)}
+    world = SlowLedger(packs, fifo=False)
+    for name in packs:
+        world.packs.decide(name, DELIVERED)
+
+    assert world.deliver([each for events in packs.values() for each in events]) == {Duplicate}
+    assert world.dynamodb.calls["batch_get_item"] == 5
+
+
+def test_an_event_that_starts_with_its_pack_before_its_own_turn_is_no_duplicate():
+    world = SlowLedger({"p": ["A1", "C1"], "q": ["B1"], "r": ["D1"]}, fifo=True)
+    del world.dynamodb.tables["ledger"].items["pack#p"]["format"]  # So it must go whole.
+
+    assert world.deliver(["A1", "B1", "D1", "C1"]) == {Started}
+    assert world.airflow.seen() == ["A1", "C1", "B1", "D1"]

@@ -2,10 +2,10 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import dropwhile
+from itertools import takewhile
 
 from dagbell.core.batching import batches
 from dagbell.core.deferrals import Defer, DeferError
@@ -76,14 +76,18 @@ class Packer:
         return self._starter.outage
 
     def _offer_all(self, keys: Keys) -> None:
+        claims: dict[str, Claim | None] = {}  # A stale one is safe, as taking it is conditional.
         while keys and not self._starter.outage:
-            known, keys = self._look_up(keys)
+            self._read_claims([key for key in keys if key not in claims], into=claims)
+            known = self._find_packs(keys, claims)
             self._batch = packing.with_first_offers(self._batch, known)
             while self._batch.offers and not self._starter.outage:
                 ready = self._batch.ready(self._batch.offers[0])
                 self._batch = replace(self._batch, offers=self._batch.offers[1:])
                 if ready:
                     self._step(ready)
+            offered = set(known)
+            keys = self._batch.ready(key for key in keys if key not in offered)
 
     def _for_a_while(self, keys: Keys, at_once: int) -> Iterator[Keys]:
         """A request's worth at a time. A slow ledger ends it early, so that some can run."""
@@ -94,27 +98,26 @@ class Packer:
             if table.clock() > ends_at:
                 return
 
-    def _look_up(self, keys: Keys) -> tuple[Keys, Keys]:
-        """Returns those whose packs are now known, and those that there was no time for."""
-        claims: dict[str, Claim] = {}
-        count = 0
+    def _read_claims(self, keys: Keys, into: dict[str, Claim | None]) -> None:
         for some in self._for_a_while(keys, ITEMS_PER_REQUEST):
             to_read = (key for key in some if key not in self._batch.unread)
-            claims |= read_claims(self._ledger.table, to_read)
-            count += len(some)
-        holders = {key: claims[key].holder for key in keys if key in claims}
+            into |= dict.fromkeys(some) | read_claims(self._ledger.table, to_read)
+
+    def _find_packs(self, keys: Keys, claims: Mapping[str, Claim | None]) -> Keys:
+        """Returns the keys that there was time for. Each has no pack, or one that is now known."""
+        held = {key: claim for key in keys if (claim := claims.get(key))}
+        holders = {key: claim.holder for key, claim in held.items()}
         self._batch = replace(self._batch, holders={**self._batch.holders, **holders})
         by_holder = defaultdict(list)
         for key, name in holders.items():
             by_holder[name].append(key)
         for (name,) in self._for_a_while(list(by_holder), 1):
             own = by_holder.pop(name)
-            self._find_pack(claims[own[0]], own)
-        unknown = set(keys[count:]).union(*by_holder.values())
-        if self._batch.fifo:  # Nothing may overtake them.
-            unknown = set(dropwhile(lambda key: key not in unknown, keys))
-        later = self._batch.ready(key for key in keys if key in unknown)
-        return [key for key in keys if key not in unknown], later
+            self._find_pack(held[own[0]], own)
+        known = claims.keys() - set().union(*by_holder.values())
+        if self._batch.fifo:  # Nothing may overtake a chunk that there was no time for.
+            return list(takewhile(lambda key: key in known, keys))
+        return [key for key in keys if key in known]
 
     def _find_pack(self, claim: Claim, keys: Keys) -> None:
         sealed = self._ledger.sealed(claim.holder)
