@@ -35,7 +35,7 @@ class BadRequestError(RefusedError):
 
 
 class PlanEndedError(RefusedError):
-    """The plan is done, denied or expired, so nothing can carry it on."""
+    """The plan is done, denied, expired or gone, so nothing can carry it on."""
 
     code = "plan_ended"
 

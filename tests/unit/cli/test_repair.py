@@ -108,6 +108,15 @@ def test_only_an_open_plan_is_said_to_carry_on(desk, run, decision, sentence, is
     assert sentence in result.stderr
 
 
+def test_nor_is_a_request_that_has_expired_or_a_plan_that_is_gone(desk, run):
+    desk.add(1)
+    plan = json.loads(run("dlq delete orders --reason expired --why Old --yes --json").stdout)["id"]
+    desk.clock.now += 25 * 3600
+
+    assert run(f"dlq delete orders --plan {plan}").stderr.endswith("expired. Make a new plan.\n")
+    assert run("dlq delete orders --plan abc").stderr.endswith("`dagbell approvals list`.\n")
+
+
 def test_a_workflows_audit_has_the_changes_that_named_no_workflow(run, monkeypatch):
     records = [{"action": "execute", "workflow": each} for each in ("orders", "*", "billing")]
     monkeypatch.setattr(Gateway, "records", lambda *_: [*records, {"action": "audit"}])

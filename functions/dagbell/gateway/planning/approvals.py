@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from dagbell.contract.repairs import ALL_WORKFLOWS, DLQ, NOUNS, RefusedError
+from dagbell.contract.repairs import ALL_WORKFLOWS, DLQ, NOUNS, PlanEndedError
 from dagbell.contract.shared_settings import GatewaySettings
 from dagbell.core.stored import StoredFields
 from dagbell.gateway.common.store import Document, Store
@@ -34,7 +34,7 @@ class PlanBook:
         """The plan, and a function that saves it unless somebody else has changed it since."""
         document = self._store.read(f"plan#{plan_id}")
         if document.value is None:
-            raise RefusedError("There is no such plan. See `dagbell approvals list`.")
+            raise PlanEndedError("There is no such plan. See `dagbell approvals list`.")
         plan = _STORED.read(document.value)
         if plan.state in {"running", "denied"}:
             plan = replace(plan, changed=Progress(self._store, plan, self._clock).changed)

@@ -111,12 +111,12 @@ def start(plan: Plan, now: float) -> Plan:
 
 
 def require(plan: Plan, states: Collection[str], now: float) -> None:
+    has_ended = plan.state in {"done", "denied"}
+    if now >= plan.expires_at and not has_ended:
+        raise PlanEndedError(f"Plan {plan.id} has expired. Make a new plan.")
     if plan.state not in states:
         state = _STATES[plan.state].format(changed=plan.changed, count=plan.count)
-        kind = PlanEndedError if plan.state in {"done", "denied"} else RefusedError
-        raise kind(f"Plan {plan.id} {state}.")
-    if now >= plan.expires_at:
-        raise PlanEndedError(f"Plan {plan.id} has expired. Make a new plan.")
+        raise (PlanEndedError if has_ended else RefusedError)(f"Plan {plan.id} {state}.")
 
 
 def _approved(plan: Plan, approver: str | None, now: float) -> Plan:
